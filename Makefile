@@ -1,0 +1,26 @@
+PYTHON ?= python3
+OUT ?= results/supplement
+BIN := .venv/bin
+
+.PHONY: install study test lint bench
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[gl,dev]"
+	touch $@
+
+study: install
+	$(BIN)/gazerig study supplement --out "$(OUT)" $(ARGS)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: install
+	$(BIN)/python benchmarks/rendering.py

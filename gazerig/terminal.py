@@ -1,0 +1,72 @@
+"""Progress and results in the terminal."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Column, Table
+
+if TYPE_CHECKING:
+    from gazerig.studies.results import Results
+
+LOG_EVERY_SECONDS = 30
+
+
+@contextmanager
+def progress(totals: Mapping[str, int]) -> Iterator[Callable[[str, int], None]]:
+    """Yields `update(name, done)`. A terminal gets bars, and a log file a line now and then."""
+    console = Console(markup=False, highlight=False, stderr=True)
+    bars = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        refresh_per_second=2,
+        speed_estimate_period=120,
+        disable=not console.is_terminal,
+    )
+    whole = bars.add_task("all", total=sum(totals.values()))
+    parts = {
+        name: bars.add_task(name, total=total, visible=False) for name, total in totals.items()
+    }
+    next_line = time.monotonic() + LOG_EVERY_SECONDS / 2
+
+    def update(name: str, done: int) -> None:
+        nonlocal next_line
+        bars.advance(whole, done - bars.tasks[parts[name]].completed)
+        bars.update(parts[name], completed=done, visible=len(parts) > 1 and done < totals[name])
+        task = bars.tasks[whole]
+        if bars.disable and time.monotonic() > next_line and task.time_remaining:
+            next_line = time.monotonic() + LOG_EVERY_SECONDS
+            left = timedelta(seconds=task.time_remaining)
+            console.print(f"{task.percentage:3.0f}% done, {left} remaining")
+
+    with bars:
+        yield update
+
+
+def print_results(results: "Results") -> None:
+    from gazerig.studies.report.answers import answer
+    from gazerig.studies.report.tables import overall
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    for test_set in results.test_sets:
+        text = overall(results, test_set)
+        numbers = (
+            Column(heading, justify="right", overflow="fold") for heading in text.headings[1:]
+        )
+        table = Table(Column(text.headings[0], no_wrap=True), *numbers, box=box.SIMPLE_HEAD)
+        for row in text.rows:
+            table.add_row(*row)
+        console.print(f"\n{text.title}", style="bold")
+        console.print(table)
+    for question in results.outline.questions:
+        found = answer(question, results)
+        console.print(question.ask, style="bold")
+        console.print(f"{found.verdict} {found.sentence}\n")

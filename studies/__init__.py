@@ -1,0 +1,1 @@
+"""Studies: their files, the runs that they call for, and the report."""

@@ -1,0 +1,131 @@
+"""From a study file to the runs that it calls for.
+
+Settings are layered, and later ones win: the file, the preset, `--set`, the arm's own values.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from gazerig.studies.metrics import MAIN_TEST_SET
+from gazerig.studies.schema import Condition, Outline, StudyFile, TestSize
+from gazerig.synth.scene import BUILTIN_SCENES, Scene
+from gazerig.synth.settings import (
+    InputError,
+    Settings,
+    Table,
+    flatten,
+    merge,
+    nest,
+    read_toml,
+    show,
+)
+from gazerig.train3d.config import Network, Training
+
+BUILTIN_STUDIES = Path(__file__).parent / "builtin"
+PRESETS = read_toml("presets", Path(__file__).parent, "preset")
+
+
+class Run(Settings):
+    """Everything that decides the numbers of one training and its tests."""
+
+    arm: str
+    seed: int
+    scene: Scene
+    network: Network
+    train: Training
+    test: TestSize
+    test_scenes: dict[str, Scene]
+
+    @property
+    def name(self) -> str:
+        return run_name(self.arm, self.seed)
+
+
+def run_name(arm: str, seed: int) -> str:
+    return f"{arm}-seed{seed}"
+
+
+@dataclass(frozen=True)
+class Study:
+    resolved: Table
+    """Every setting spelt out. As a study file, it gives the same runs."""
+    runs: tuple[Run, ...]
+    notes: tuple[str, ...]
+    """One for each setting of the user's that a later layer overruled."""
+
+    @classmethod
+    def load(
+        cls,
+        name_or_path: str | Path,
+        preset: str | None = None,
+        changes: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """A built-in study or a TOML file, with changes such as `{"train.samples": 5000}`."""
+        written = read_toml(name_or_path, BUILTIN_STUDIES, "study")
+        changed = merge(nest(changes or {}), {"preset": preset} if preset else {})
+        preset_table = _preset(Outline.parse(Outline.own_keys(merge(written, changed))))
+        layered = merge(written, preset_table, changed)
+
+        scene_name = Outline.parse(Outline.own_keys(layered)).scene
+        scene_file = read_toml(scene_name, BUILTIN_SCENES, "scene", Path(name_or_path).parent)
+        scene = Scene.from_tables(scene_file, prefix=f"{scene_name}: ").table()
+        settings = StudyFile.parse(merge(scene, {"test": scene}, layered))
+
+        resolved = settings.table()
+        del resolved["scene"]  # its keys are all spelt out, and a path would not travel
+        resolved["test"]["rig"] = layered.get("test", {}).get("rig", {})
+        values = flatten(resolved)
+        resolved["presets"] = {
+            settings.preset: nest(
+                {key: values[key] for key in flatten(preset_table) if key in values}
+            )
+        }
+        runs = sorted(_plan(settings, resolved), key=lambda run: run.seed)
+        return cls(
+            resolved, tuple(runs), tuple(_overruled(settings, written, preset_table, changed))
+        )
+
+
+def _preset(outline: Outline) -> Table:
+    presets = merge(PRESETS, outline.presets)
+    if outline.preset not in presets:
+        raise InputError(f"preset: {outline.preset!r} is unknown; use one of: {', '.join(presets)}")
+    return presets[outline.preset]
+
+
+def _plan(settings: StudyFile, resolved: Table) -> Iterator[Run]:
+    test_size = TestSize.parse(TestSize.own_keys(resolved["test"]))
+    for arm, own in settings.arms.items():
+        condition = Condition.parse(merge(Condition.own_keys(resolved), own), f"arms.{arm}.")
+        scene = Scene.parse(Scene.own_keys(condition.table()))
+        # An arm is tested on the rig that it was trained on, unless `test` says otherwise.
+        main = merge({"rig": scene.rig.table()}, Scene.own_keys(resolved["test"]))
+        test_scenes = {MAIN_TEST_SET: Scene.parse(main, "test.")}
+        for name, changes in settings.test.sets.items():
+            test_scenes[name] = Scene.parse(merge(main, changes), f"test.sets.{name}.")
+        for seed in range(settings.seeds):
+            yield Run(
+                arm=arm,
+                seed=seed,
+                scene=scene,
+                network=condition.network,
+                train=condition.train,
+                test=test_size,
+                test_scenes=test_scenes,
+            )
+
+
+def _overruled(settings: StudyFile, written: Table, preset: Table, changed: Table) -> Iterator[str]:
+    in_file, on_command_line = flatten(written), flatten(changed)
+    for key, value in flatten(preset).items():
+        if key not in on_command_line and in_file.get(key, value) != value:
+            yield (
+                f"{key}: the {settings.preset} preset's {show(value)} replaces the file's "
+                f"{show(in_file[key])}; to keep the file's, put it under [presets.{settings.preset}]"
+            )
+    for arm, own in settings.arms.items():
+        for key, value in flatten(own).items():
+            if on_command_line.get(key, value) != value:
+                yield f"{key}: the arm {arm} keeps its own {show(value)}"

@@ -1,0 +1,62 @@
+"""Output folders that are never another's, and files that are whole or absent."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from gazerig.synth.settings import InputError
+
+MARKER = "gazerig.json"
+LOCK = ".lock"
+FILE_BROWSER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    partial = _partial(path)
+    with partial.open("wb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
+def check_format(folder: Path, kind: str, version: int) -> None:
+    try:
+        marker = json.loads((folder / MARKER).read_bytes())
+        found_kind, found_version = marker["kind"], int(marker["format"])
+    except (OSError, ValueError, LookupError, TypeError):
+        found_kind, found_version = None, 0
+    if found_kind != kind:
+        raise InputError(f"{folder}: not a gazerig {kind} folder")
+    if found_version > version:
+        raise InputError(f"{folder}: a newer gazerig wrote this {kind}; upgrade to open it")
+
+
+@contextmanager
+def claim(folder: Path, kind: str, version: int) -> Iterator[None]:
+    """Hold a folder that is new, empty, or already of this kind, against other commands."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--out: {folder} is a file; name a new or empty folder")
+    ignored = {*FILE_BROWSER_LITTER, _partial(folder / MARKER).name}
+    if folder.exists() and any(path.name not in ignored for path in folder.iterdir()):
+        try:
+            check_format(folder, kind, version)
+        except InputError as error:
+            raise InputError(f"--out: {error}, and it is not empty; name another folder") from None
+    else:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_whole(folder / MARKER, json.dumps({"kind": kind, "format": version}) + "\n")
+    try:
+        held = FileLock(folder / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"--out: another command is writing to {folder}; wait for it") from None
+    with held:
+        yield

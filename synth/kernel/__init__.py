@@ -1,0 +1,9 @@
+"""The ray caster, compiled by numba.
+
+Everything here works in the head's frame, in float32 millimetres: x to the subject's left, y down
+and z into the head. A height is -z.
+
+Code that runs for each pixel computes both sides of a choice and then picks one, so that the
+compiler can shade many pixels in one instruction. Edges and textures are softened by the view's
+blur, which stands in for supersampling.
+"""

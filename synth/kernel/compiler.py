@@ -1,0 +1,82 @@
+"""How kernel functions are compiled, and how records reach them."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+Real: TypeAlias = Any
+"""A float32 in the kernel. While a record is being filled, an array over frames."""
+Whole: TypeAlias = Any
+"""An integer of any width."""
+Floats: TypeAlias = NDArray[np.float32]
+F = TypeVar("F", bound=Callable[..., Any])
+
+SOURCE_DIGEST = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()
+"""numba's cache watches one file, but keys on closures too. Entry points close over this."""
+
+_OPTIONS = {"fastmath": True, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+
+
+def inline(function: F) -> F:
+    """Compile into the caller, with every float literal a float32.
+
+    One float64 `0.5` would promote the arithmetic around it and halve the speed.
+    """
+    code = function.__code__
+    constants = tuple(np.float32(c) if type(c) is float else c for c in code.co_consts)
+    function.__code__ = code.replace(co_consts=constants)
+    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def entry_point(function: F) -> F:
+    return njit(cache=True, **_OPTIONS)(function)
+
+
+def pack(record: tuple[Any, ...]) -> Floats:
+    """A record of arrays, broadcast together, as float32 rows with one column a field."""
+    return np.stack(np.broadcast_arrays(*_leaves(record)), axis=-1, dtype=np.float32)
+
+
+def _leaves(record: tuple[Any, ...]) -> Iterator[Any]:
+    for field in record:
+        yield from _leaves(field) if isinstance(field, tuple) else [field]
+
+
+def blank(record_type: Any) -> Any:
+    """A record of float32 zeros, which tells `unpack` what to build."""
+    kinds = record_type.__annotations__.values()
+    return record_type(*(np.float32(0) if kind is Real else blank(kind) for kind in kinds))
+
+
+@intrinsic
+def unpack(_context: Any, row: Any, like: Any) -> Any:
+    """One row of `pack` as a record again. Its fields then sit in registers, not in memory."""
+
+    def load(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        data = context.make_array(row)(context, builder, arguments[0]).data
+        pointer = builder.bitcast(data, context.get_value_type(like).as_pointer())
+        return builder.load(pointer, align=4)
+
+    return like(row, like), load
+
+
+@intrinsic(prefer_literal=True)
+def stack_floats(_context: Any, count: Any) -> Any:
+    """Scratch memory on the stack. No array can overlap it, so loops that write it vectorise."""
+
+    def allocate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        element = context.get_value_type(types.float32)
+        pointer = cgutils.alloca_once(builder, element, size=count.literal_value)
+        pointer.align = 64
+        return pointer
+
+    return types.CPointer(types.float32)(count), allocate

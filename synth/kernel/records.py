@@ -1,0 +1,143 @@
+"""What the kernel is told about a frame. Tones are reflectances, with white at 1."""
+
+from typing import NamedTuple
+
+from gazerig.synth.kernel.compiler import Real
+
+
+class Vec(NamedTuple):
+    x: Real
+    y: Real
+    z: Real
+
+
+class Shape(NamedTuple):
+    """The procedural head: an ellipsoid with a relief raised on its front."""
+
+    semi_axes: Vec
+    centre: Vec
+    eye_x: Real
+    socket_depth: Real
+    brow_y: Real
+    brow_height: Real
+    bridge_height: Real
+    nose_slope: Real
+    nose_length: Real
+    nose_width: Real
+    cheek_height: Real
+
+
+class Skin(NamedTuple):
+    tone: Real
+    flesh_tone: Real
+    """Of the lid margins, the caruncle and the lips."""
+    hair_tone: Real
+    background_tone: Real
+    gloss: Real
+    mottle: Real
+    wrinkles: Real
+    eyebrow_y: Real
+    eyebrow_arch: Real
+    eyebrow_thickness: Real
+    eyebrow_density: Real
+    crease_height: Real
+    crease_depth: Real
+    lash_length: Real
+    lash_lift: Real
+    lash_density: Real
+    pattern: Real
+    """A whole number that picks this person's textures."""
+
+
+class Lids(NamedTuple):
+    """The opening, seen from the front: two arcs between the corners of the eye."""
+
+    centre_x: Real
+    """Measured outward from the midline."""
+    corner_y: Real
+    half_width: Real
+    upper: Real
+    """Height of the upper arc above the corners."""
+    lower: Real
+    tilt: Real
+    """How far the outer corner lies above the middle of the corners."""
+    skew: Real
+    crease_y: Real
+    """Height of the upper arc at rest, above which the crease stays as the lid moves."""
+    radius: Real
+    """Of the lids' outer surface, about the eyeball's centre."""
+
+
+class Eye(NamedTuple):
+    centre: Vec
+    radius: Real
+    cornea_centre: Vec
+    cornea_radius: Real
+    optical_axis: Vec
+    across: Vec
+    down: Vec
+    iris_radius: Real
+    iris_depth: Real
+    pupil_radius: Real
+    pupil_depth: Real
+    sclera_tone: Real
+    iris_tone: Real
+    pupil_tone: Real
+    pattern: Real
+
+
+class Spectacles(NamedTuple):
+    worn: Real
+    height: Real
+    """Of the lenses' plane."""
+    centre_y: Real
+    half_width: Real
+    half_height: Real
+    rim_width: Real
+    squareness: Real
+    tone: Real
+
+
+class Frame(NamedTuple):
+    camera: Vec
+    toward_light: Vec
+    shape: Shape
+    skin: Skin
+    spectacles: Spectacles
+    left_lids: Lids
+    right_lids: Lids
+    left_eye: Eye
+    right_eye: Eye
+
+
+class Spot(NamedTuple):
+    """A light's mirror image, as the sensor records it."""
+
+    position: Vec
+    sd: Real
+    area: Real
+    """Its integral in mm² of pure white, after the sensor has clipped it."""
+
+
+class Reflections(NamedTuple):
+    """Of one light, at one eye."""
+
+    cornea: Spot
+    sclera: Spot
+    lens: Spot
+
+
+class Viewport(NamedTuple):
+    """The ray of pixel (u, v) runs along forward + u·across + v·down."""
+
+    across: Vec
+    down: Vec
+    forward: Vec
+    blur: Real
+    """SD of all the blur in this view, in mm on the face."""
+    filter_variance: Real
+    """The part of its square that comes after the sensor, from resampling."""
+    gain: Real
+    read_variance: Real
+    shot_variance: Real
+    noise_key: Real

@@ -1,0 +1,103 @@
+"""The tone of the skin: its markings, and the light on it."""
+
+from gazerig.synth.kernel.compiler import Real, inline
+from gazerig.synth.kernel.face import socket
+from gazerig.synth.kernel.lids import LidPlace
+from gazerig.synth.kernel.maths import (
+    bump,
+    clamp,
+    contrast,
+    dot,
+    edge,
+    line,
+    minus,
+    mix,
+    noise,
+    smooth,
+    square,
+    unit,
+)
+from gazerig.synth.kernel.records import Frame, Lids, Skin, Vec
+
+
+@inline
+def waxy(cosine: Real) -> Real:
+    """Diffuse light on tissue, which scatters it past where Lambert's law would end."""
+    return 0.32 + 0.68 * max(cosine, 0.0)
+
+
+@inline
+def lit_skin(frame: Frame, point: Vec, normal: Vec, direction: Vec, blur: Real) -> Real:
+    skin, x, y = frame.skin, point.x, point.y
+    patches = noise(0.16 * x + 0.07 * y, 0.16 * y - 0.07 * x, skin.pattern)
+    spots = noise(0.55 * x - 0.3 * y, 0.55 * y + 0.3 * x, skin.pattern) * contrast(1.6, blur)
+    pores = noise(1.9 * x + 0.9 * y, 2.3 * y - 0.8 * x, skin.pattern) * contrast(0.45, blur)
+    albedo = skin.tone * (1.0 + skin.mottle * (patches + 0.6 * spots + 0.9 * pores))
+
+    facing = max(dot(normal, unit(minus(frame.toward_light, direction))), 0.0)
+    sheen = square(square(square(square(square(facing))))) * (1.0 + 0.8 * pores + 0.3 * spots)
+    return albedo * waxy(dot(normal, frame.toward_light)) + skin.gloss * sheen
+
+
+@inline
+def lid_folds(skin: Skin, lids: Lids, place: LidPlace, blur: Real) -> Real:
+    """Shade from the crease above the eye, the furrow below it, and fine wrinkles."""
+    span = smooth(1.9 - 1.1 * square(place.outward))
+    bow = 1.0 - square(place.outward)
+    crease = place.above_corners - lids.crease_y * bow - skin.crease_height * (0.6 + 0.4 * bow)
+    fold = line(crease, 0.28, blur) + 0.45 * line(crease + 0.7, 0.8, blur)
+    furrow = line(place.below_lower - 4.2, 1.0, blur)
+    away = max(place.above_upper, place.below_lower)
+    ripples = noise(2.2 * place.outward + 0.2 * away, 1.5 * away, skin.pattern)
+    wrinkles = ripples * contrast(0.65, blur) * bump(square((away - 4.5) * (1.0 / 4.0)))
+    corners = 0.22 * bump(
+        square(min(abs(place.outward), 3.0) - 0.95) * 22.0 + square(place.above_corners * 0.45)
+    )
+    return 1.0 - corners - span * (skin.crease_depth * fold + skin.wrinkles * (furrow + wrinkles))
+
+
+@inline
+def eyebrow(frame: Frame, x: Real, y: Real, blur: Real) -> Real:
+    """Coverage by hairs that stand up beside the nose and lie flat toward the temple."""
+    skin = frame.skin
+    outward = (abs(x) - frame.shape.eye_x - 1.0) * (1.0 / 25.0)
+    above = skin.eyebrow_y + skin.eyebrow_arch * square(outward - 0.2) - y
+    thickness = skin.eyebrow_thickness * (1.0 - 0.3 * clamp(outward, -1.0, 1.5))
+    region = bump(square(above / thickness) + square(square(1.15 * outward)))
+    tufts = noise(0.3 * x, 0.4 * y, skin.pattern)
+    across_hairs = above - 11.0 * outward + 4.0 * square(outward) + 0.45 * tufts
+    hairs = noise(3.2 * across_hairs, 0.3 * x, skin.pattern) * contrast(0.31, blur)
+    return clamp(skin.eyebrow_density * region * (1.0 + 0.2 * tufts + 1.6 * hairs), 0.0, 0.95)
+
+
+@inline
+def lower_face(frame: Frame, x: Real, y: Real) -> tuple[Real, Real]:
+    """Coverage by the lips, and shade from the nostrils and the line of the mouth."""
+    below_nose = y - frame.shape.nose_length
+    nostrils = bump(square((abs(x) - 8.0) * 0.22) + square((below_nose - 7.5) * 0.45))
+    mouth_y = below_nose - 32.0
+    lips = smooth(3.0 * (1.0 - square(x * (1.0 / 25.0)) - abs(mouth_y) * (1.0 / 9.0)))
+    return lips, 1.0 - 0.8 * nostrils - 0.6 * lips * bump(square(mouth_y * 1.1))
+
+
+@inline
+def marked_skin(frame: Frame, point: Vec, lit: Real, blur: Real) -> Real:
+    """Lit skin with the eyebrows, lips and the shade of the socket laid over it."""
+    skin, x, y = frame.skin, point.x, point.y
+    lips, shade = lower_face(frame, x, y)
+    tone = lit * mix(1.0, 0.9 * skin.flesh_tone / skin.tone, lips)
+    tone = mix(tone, skin.hair_tone, eyebrow(frame, x, y, blur))
+    return tone * shade * (1.0 - 0.2 * socket(frame.shape, x, y))
+
+
+@inline
+def lid_margin(skin: Skin, place: LidPlace, x: Real, blur: Real) -> Real:
+    """The wet rim between the lashes and the eye. The tear strip on the lower lid sparkles."""
+    beads = max(noise(0.9 * x, 0.5, skin.pattern) + 0.2, 0.0) * bump(square(place.outward * 2.2))
+    tear_strip = line(place.below_lower - 0.1, 0.1, blur) * beads
+    return skin.flesh_tone * (0.62 + 0.3 * place.arc) + 2.5 * skin.gloss * tear_strip
+
+
+@inline
+def on_margin(place: LidPlace, blur: Real) -> Real:
+    return edge(min(0.45 - place.below_lower, 0.1 - place.above_upper), blur + 0.08)

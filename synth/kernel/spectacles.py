@@ -1,0 +1,24 @@
+"""Spectacle frames. The lenses have no power: they dim and glare, but bend no ray."""
+
+from gazerig.synth.kernel.compiler import Real, inline
+from gazerig.synth.kernel.maths import along, bump, edge, mix, root, square
+from gazerig.synth.kernel.records import Frame, Vec
+
+
+@inline
+def spectacles(frame: Frame, start: Vec, direction: Vec, blur: Real) -> tuple[Real, Real, Real]:
+    """The share of a pixel that is lens, the share that is frame, and the frame's tone."""
+    pair, eye_x = frame.spectacles, frame.shape.eye_x
+    point = along(start, direction, (-pair.height - start.z) / direction.z)
+    aside, down = abs(point.x) - eye_x - 2.0, point.y - pair.centre_y
+    x2, y2 = square(aside * (1.0 / pair.half_width)), square(down * (1.0 / pair.half_height))
+    radius = root(mix(x2 + y2, root(x2 * x2 + y2 * y2), pair.squareness))
+    outside = (radius - 1.0) * pair.half_height
+
+    half_rim = 0.5 * pair.rim_width
+    from_bar = abs(down + 0.45 * pair.half_height - 0.02 * min(square(point.x), 100.0))
+    from_bar = max(from_bar, half_rim - outside, aside - pair.half_width - 5.0)
+    from_wire = min(abs(outside - half_rim), from_bar)
+    wire = edge(half_rim - from_wire, blur) - edge(-half_rim - from_wire, blur)
+    highlight = 0.25 * bump(square(from_wire * (2.5 / half_rim))) * x2
+    return edge(-outside, blur), wire, pair.tone + highlight

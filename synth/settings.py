@@ -1,0 +1,179 @@
+"""Settings: frozen, validated records, read from TOML, with errors that name the key and fix."""
+
+import difflib
+import json
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeAlias, TypeVar, get_args
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+Table: TypeAlias = dict[str, Any]
+MAX_FILE_BYTES = 1_000_000
+
+
+class InputError(ValueError):
+    """Something that the user can mend. The message says what and how."""
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @classmethod
+    def parse(cls, table: Mapping[str, Any], prefix: str = "") -> Self:
+        """Validate a table. `prefix` is where it sits in the user's file, such as "test."."""
+        try:
+            return cls.model_validate(table)
+        except ValidationError as error:
+            raise InputError(prefix + _explain(cls, error.errors()[0])) from None
+
+    @classmethod
+    def own_keys(cls, table: Mapping[str, Any]) -> Table:
+        """The part of a wider table that this class knows."""
+        return {key: value for key, value in table.items() if key in cls.model_fields}
+
+    def table(self) -> Table:
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+def _ordered(span: tuple[float, float]) -> tuple[float, float]:
+    if span[0] > span[1]:
+        raise ValueError(f"the low end comes first; use [{span[1]:g}, {span[0]:g}]")
+    return span
+
+
+T = TypeVar("T")
+Span = Annotated[tuple[T, T], AfterValidator(_ordered)]
+"""[low, high], drawn from uniformly."""
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+# Strict, or `true` would pass as 1.
+Number = Annotated[float, Field(strict=True)]
+Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
+
+
+def read_toml(
+    name_or_path: str | Path, builtin_folder: Path, kind: str, relative_to: Path = Path()
+) -> Table:
+    """A built-in file by name, or else the user's own by path."""
+    builtins = {path.stem: path for path in sorted(builtin_folder.glob("*.toml"))}
+    path = builtins.get(str(name_or_path), relative_to / name_or_path)
+    if not path.is_file():
+        raise InputError(
+            f"{name_or_path}: no such {kind}; give a TOML file or one of: {', '.join(builtins)}"
+        )
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: a {kind} file is at most 1 MB; is this the right file?")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+
+
+def parse_assignment(text: str) -> Table:
+    """`a.b=1` as a nested table."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"{text}: write KEY=VALUE, such as train.samples=50000")
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        raise InputError(
+            f"{key.strip()}: {value.strip() or 'nothing'} is not a TOML value; write a number, "
+            "true or false, a list such as [0, 300], or text in quotes: 'KEY=\"text\"'"
+        ) from None
+
+
+def merge(*tables: Mapping[str, Any]) -> Table:
+    """Later tables win, key by key. Lists are replaced whole."""
+    merged: Table = {}
+    for table in tables:
+        for key, value in table.items():
+            both_tables = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+            merged[key] = merge(merged[key], value) if both_tables else value
+    return merged
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Table:
+    """{"a": {"b": 1}} -> {"a.b": 1}."""
+    flat: Table = {}
+    for key, value in table.items():
+        is_table = isinstance(value, Mapping)
+        flat |= flatten(value, f"{prefix}{key}.") if is_table else {prefix + key: value}
+    return flat
+
+
+def nest(dotted: Mapping[str, Any]) -> Table:
+    """{"a.b": 1} -> {"a": {"b": 1}}."""
+    tables = []
+    for key, value in dotted.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        tables.append(value)
+    return merge(*tables)
+
+
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """The old and new value of each dotted key that differs."""
+    before, after = flatten(old), flatten(new)
+    pairs = {key: (before.get(key), after.get(key)) for key in before | after}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def show(value: Any) -> str:
+    """A value as a user would type it."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(show, value))}]"
+    return "unset" if value is None else json.dumps(_whole(value), ensure_ascii=False, default=str)
+
+
+def fields(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each dotted key of a model, sections included, with its pydantic field."""
+    for name, field in model.model_fields.items():
+        yield prefix + name, field
+        for option in (field.annotation, *get_args(field.annotation)):
+            if isinstance(option, type) and issubclass(option, BaseModel):
+                yield from fields(option, f"{prefix}{name}.")
+
+
+def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
+    key = ".".join(part for part in error["loc"] if isinstance(part, str))
+    known = dict(fields(model))
+    if error["type"] == "extra_forbidden":
+        unknown = next(iter(flatten(nest({key: error["input"]}))), key)
+        return f"{unknown}: unknown key; {_suggest(unknown, key, list(known))}"
+    if error["type"] == "value_error":
+        # A check across several keys has no location, and names the key itself.
+        return f"{key}: {error['ctx']['error']}" if key else str(error["ctx"]["error"])
+
+    if error["type"] == "missing":
+        in_list = isinstance(error["loc"][-1], int)
+        problem = f"{error['input']} is too short" if in_list else "this key is required"
+    else:
+        expected = {"tuple_type": "a list", "model_type": "a table", "dict_type": "a table"}
+        wanted = expected.get(error["type"])
+        message = f"should be {wanted}" if wanted else error["msg"].removeprefix("Input ")
+        problem = f"{message[0].lower()}{message[1:]}; got {error['input']!r}"
+    default = known[key].default if key in known else None
+    has_example = isinstance(default, tuple | int | float | str) and default != ()
+    example = f" (the default is {show(default)})" if has_example else ""
+    return f"{key}: {problem}{example}"
+
+
+def _suggest(unknown: str, key: str, known: list[str]) -> str:
+    section, _, name = key.rpartition(".")
+    same_name = [other for other in known if other.rpartition(".")[2] == name]
+    if close := same_name or difflib.get_close_matches(unknown, known, n=1, cutoff=0.7):
+        return f"did you mean {close[0]}?"
+    siblings = [other for other in known if other.rpartition(".")[0] == section]
+    return f"use one of: {', '.join(siblings)}"

@@ -1,0 +1,94 @@
+"""Settings of the network and of its training. The defaults are the small, fast ones."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from gazerig.geometry import CropSize, CropSizes
+from gazerig.synth.scene import Fraction
+from gazerig.synth.settings import Number, Settings, Whole
+
+MAX_SAMPLES = 10**9
+CropPixels = Annotated[Whole, Field(ge=8, le=512)]
+Layer = tuple[
+    Annotated[Whole, Field(ge=1, le=1024)],
+    Annotated[Whole, Field(ge=1, le=8)],
+    Annotated[Whole, Field(ge=1, le=4)],
+]
+
+
+class Network(Settings):
+    trunk: Literal["plain", "resnet18"] = "plain"
+    """`plain` is the convolutions below, flattened. `resnet18` is the paper's, pooled."""
+    eye_layers: tuple[Layer, ...] = Field(
+        ((24, 4, 2), (32, 3, 2), (48, 3, 2), (64, 3, 2)), min_length=1, max_length=16
+    )
+    """Channels, kernel size and stride of each layer in the eyes' plain trunk."""
+    face_layers: tuple[Layer, ...] = Field(
+        ((16, 4, 4), (32, 3, 2), (32, 3, 2)), min_length=1, max_length=16
+    )
+    """The same for the face's."""
+    eye_px: tuple[CropPixels, CropPixels] = (64, 32)
+    """Width and height of an eye crop."""
+    eye_interocular_px: Number = Field(110.0, ge=16, le=2000)
+    """Distance between the eye detections at an eye crop's scale."""
+    face_px: tuple[CropPixels, CropPixels] = (48, 16)
+    """Width and height of the face crop."""
+    face_interocular_px: Number = Field(20.0, ge=4, le=2000)
+    """Distance between the eye detections in the face crop."""
+    head_width: Whole = Field(256, ge=4, le=8192)
+    """Width of the two hidden layers in each fully connected head."""
+    head_batch_norm: bool = False
+    """Whether the heads use batch normalisation. The trunks always do."""
+    dropout: Number = Field(0.0, ge=0, lt=1)
+    """Dropout rate in the heads."""
+    activation: Literal["silu", "relu"] = "silu"
+    """Activation of the trunks and heads."""
+    small_start: bool = True
+    """Whether the last layers start near zero, with the distance correction c at 1."""
+    direction_over_c: bool = True
+    """Whether the 2D direction is divided by c, so that c pivots the ray at the camera's plane."""
+    calibration_parameters: Whole = Field(0, ge=0, le=32)
+    """N, the learned parameters of each eye of each person."""
+
+    @property
+    def crop_sizes(self) -> CropSizes:
+        return CropSizes(
+            eye=CropSize(*self.eye_px, self.eye_interocular_px),
+            face=CropSize(*self.face_px, self.face_interocular_px),
+        )
+
+
+class Training(Settings):
+    samples: Whole = Field(300_000, ge=4, le=MAX_SAMPLES)
+    """Samples seen, repeats included."""
+    distinct_samples: Whole = Field(MAX_SAMPLES, ge=1, le=MAX_SAMPLES)
+    """Size of the training set. Samples past this number repeat it in a new order."""
+    validation_samples: Whole = Field(1000, ge=1, le=MAX_SAMPLES)
+    """Samples of other people, on which the weights to keep are chosen."""
+    validations: Whole = Field(12, ge=1, le=10_000)
+    """Number of evenly spaced validations."""
+    batch_size: Whole = Field(64, ge=4, le=8192)
+    """Samples in a step."""
+    learning_rate: Number = Field(3e-3, gt=0, le=1)
+    """Adam's peak learning rate."""
+    schedule: Literal["warm-up-decay", "constant"] = "warm-up-decay"
+    """`warm-up-decay` rises for 5% of the steps, then falls linearly to zero."""
+    weight_decay: Number = Field(0.05, ge=0, le=1)
+    """AdamW's decay of weight matrices. At 0 the optimiser is plain Adam."""
+    calibration_learning_rate: Number = Field(0.03, gt=0, le=1)
+    """Learning rate of the personal parameters, each of which is seldom in a batch."""
+    jitter: Number = Field(0.04, ge=0, le=0.2)
+    """Radius of the extra detection jitter in training, as a share of the interocular distance."""
+    hinge_weight: Number = Field(1.0, ge=0)
+    """Loss per mm that the 2D origin lies outside its crop, or the distance beyond ±40%."""
+    iris_fraction: Fraction = 0.0
+    """Share of the training set that has iris centres marked in the image."""
+    iris_weight: Number = Field(1.0, ge=0)
+    """Loss per mm between the 2D origin and the iris centre, averaged over labelled samples."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` uses a CUDA GPU if there is one."""
+
+    @property
+    def set_size(self) -> int:
+        return min(self.samples, self.distinct_samples)

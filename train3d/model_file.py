@@ -1,0 +1,32 @@
+"""`model.safetensors`: the weights, with the network's settings and a format version."""
+
+from pathlib import Path
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
+
+from gazerig.synth import InputError
+from gazerig.synth.folders import write_whole
+from gazerig.train3d.config import Network
+from gazerig.train3d.network import GazeNetwork
+
+FORMAT = "gazerig-model-1"
+
+
+def save_model(network: GazeNetwork, path: Path) -> None:
+    weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+    metadata = {"format": FORMAT, "network": network.config.model_dump_json()}
+    write_whole(path, save(weights, metadata))
+
+
+def load_model(path: str | Path) -> GazeNetwork:
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{path}: not a readable model file ({error})") from None
+    if metadata.get("format") != FORMAT:
+        raise InputError(f"{path}: not a {FORMAT} file; if a newer gazerig wrote it, upgrade")
+    network = GazeNetwork(Network.model_validate_json(metadata["network"]))
+    network.load_state_dict(load_file(path))
+    return network.eval()

@@ -1,0 +1,113 @@
+"""The network: section 3.3 of Lindén et al."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from gazerig.geometry import Ray, View, gaze_ray
+from gazerig.train3d import trunks
+from gazerig.train3d.config import Network
+
+ACTIVATIONS: dict[str, type[nn.Module]] = {"silu": nn.SiLU, "relu": nn.ReLU}
+
+# What one unit of each output means. They bring the useful range of each to about ±1.
+ORIGIN_UNIT_INTEROCULAR = 0.05
+DIRECTION_UNIT = 0.5
+CORRECTION_UNIT = 0.1
+SMALLEST_CORRECTION = 0.1  # far outside the hinge; it only keeps the division finite
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a tracker has for a frame. Only the images reach the layers."""
+
+    eyes: Tensor
+    """uint8 (batch, eyes, height, width)"""
+    face: Tensor
+    """uint8 (batch, height, width)"""
+    eye_views: View
+    rough_distance_mm: Tensor
+
+
+class Features(NamedTuple):
+    """All that does not depend on the personal parameters."""
+
+    eyes: Tensor
+    correction: Tensor
+    """(batch,) The distance correction c."""
+
+
+class Prediction(NamedTuple):
+    rays: Ray
+    """(batch, eyes), in the real camera's coordinates."""
+    origin_px: Tensor
+    correction: Tensor
+
+
+class GazeNetwork(nn.Module):
+    mean_calibration: Tensor
+    """(eyes, N) The mean over the training people, for a person who is not calibrated."""
+
+    def __init__(self, config: Network) -> None:
+        super().__init__()
+        self.config = config
+        self.eye_trunk, eye_features = self._trunk(config.eye_layers, config.eye_px)
+        self.face_trunk, face_features = self._trunk(config.face_layers, config.face_px)
+        self.distance_head = self._head(2 * eye_features + face_features, 1)
+        self.gaze_head = self._head(eye_features + config.calibration_parameters + 1, 4)
+        self.register_buffer("mean_calibration", torch.zeros(2, config.calibration_parameters))
+
+    def forward(self, inputs: Inputs, calibration: Tensor | None = None) -> Prediction:
+        return self.project(self.features(inputs), inputs, calibration)
+
+    def features(self, inputs: Inputs) -> Features:
+        eyes = self.eye_trunk(_standardise(inputs.eyes.flatten(0, 1))).unflatten(0, (-1, 2))
+        face = self.face_trunk(_standardise(inputs.face))
+        output = self.distance_head(torch.cat([eyes.flatten(1), face], dim=1))
+        return Features(eyes, 1 + CORRECTION_UNIT * output[:, 0])
+
+    def project(
+        self, features: Features, inputs: Inputs, calibration: Tensor | None = None
+    ) -> Prediction:
+        """`calibration` is (eyes, N) or (batch, eyes, N)."""
+        calibration = self.mean_calibration if calibration is None else calibration
+        c = features.correction[:, None, None].expand(-1, 2, 1)
+        joined = [features.eyes, calibration.expand(len(c), 2, -1), (c - 1) / CORRECTION_UNIT]
+        output = self.gaze_head(torch.cat(joined, dim=2).flatten(0, 1)).unflatten(0, (-1, 2))
+
+        origin_px = output[..., :2] * (ORIGIN_UNIT_INTEROCULAR * self.config.eye_interocular_px)
+        direction_2d = output[..., 2:] * DIRECTION_UNIT
+        if self.config.direction_over_c:
+            direction_2d = direction_2d / c.clamp(min=SMALLEST_CORRECTION)
+        distance_mm = c[..., 0] * inputs.rough_distance_mm[:, None]
+        rays = gaze_ray(inputs.eye_views, origin_px, direction_2d, distance_mm)
+        return Prediction(rays, origin_px, features.correction)
+
+    def _trunk(
+        self, layers: tuple[tuple[int, int, int], ...], size_px: tuple[int, int]
+    ) -> tuple[nn.Module, int]:
+        activation = ACTIVATIONS[self.config.activation]
+        is_resnet = self.config.trunk == "resnet18"
+        trunk = trunks.resnet18(activation) if is_resnet else trunks.plain(layers, activation)
+        with torch.no_grad():
+            features = trunk.eval()(torch.zeros(1, 1, size_px[1], size_px[0])).shape[1]
+        return trunk.train().to(memory_format=torch.channels_last), features  # type: ignore[call-overload]
+
+    def _head(self, inputs: int, outputs: int) -> nn.Sequential:
+        config, head = self.config, nn.Sequential()
+        for width in (inputs, config.head_width):
+            head.append(nn.Linear(width, config.head_width))
+            if config.head_batch_norm:
+                head.append(nn.BatchNorm1d(config.head_width))
+            head.extend([ACTIVATIONS[config.activation](), nn.Dropout(config.dropout)])
+        last = nn.Linear(config.head_width, outputs)
+        if config.small_start:
+            last.weight.data *= 0.1
+            last.bias.data *= 0
+        return head.append(last)
+
+
+def _standardise(grey: Tensor) -> Tensor:
+    return (grey[:, None].float() - 128) / 64

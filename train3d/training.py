@@ -1,0 +1,128 @@
+"""Training: section 3.4 of Lindén et al."""
+
+import copy
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import torch
+from torch import nn
+
+from gazerig.synth import InputError, Scene
+from gazerig.train3d.config import Network, Training
+from gazerig.train3d.examples import Source, prefetched, step_count, training_batches
+from gazerig.train3d.losses import miss_mm, penalties_mm
+from gazerig.train3d.network import GazeNetwork
+
+WARM_UP_SHARE = 0.05
+
+
+class DivergedError(RuntimeError):
+    pass
+
+
+class CurvePoint(NamedTuple):
+    samples: int
+    train_miss_mm: float
+    """The mean since the last point."""
+    validation_miss_mm: float
+
+
+@dataclass(frozen=True)
+class Trained:
+    network: GazeNetwork
+    """With the weights that missed least on the validation people."""
+    curve: list[CurvePoint]
+    seconds: float
+    render_seconds: float
+
+
+def pick_device(config: Training) -> torch.device:
+    has_gpu = torch.cuda.is_available()
+    if config.device == "cuda" and not has_gpu:
+        raise InputError('train.device: torch finds no CUDA GPU here; use "auto" or "cpu"')
+    return torch.device("cuda" if has_gpu and config.device != "cpu" else "cpu")
+
+
+def train(
+    scene: Scene,
+    architecture: Network,
+    config: Training,
+    seed: int = 0,
+    on_progress: Callable[[int], None] = lambda samples: None,
+) -> Trained:
+    started, device = time.perf_counter(), pick_device(config)
+    torch.manual_seed(seed)
+    network = GazeNetwork(architecture).to(device)
+    people = math.ceil(config.set_size / scene.people.frames_each)
+    calibrations = nn.Parameter(network.mean_calibration.repeat(people, 1, 1))
+    optimiser = _optimiser(network, calibrations, config)
+    steps = step_count(config)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda s: _pace(s, steps, config))
+    validation_steps = {
+        math.ceil(steps * (n + 1) / config.validations) for n in range(config.validations)
+    }
+
+    source = Source(scene, seed, "train", architecture.crop_sizes, device)
+    validation = replace(source, split="validation")
+    batches = training_batches(source, config)
+    curve: list[CurvePoint] = []
+    best_weights, seen, recent_miss_mm = network.state_dict(), 0, torch.zeros((), device=device)
+    for step, batch in enumerate(batches if device.type == "cpu" else prefetched(batches), 1):
+        prediction = network(batch.inputs, calibrations[batch.person])
+        miss = miss_mm(prediction, batch)
+        optimiser.zero_grad()
+        (miss + penalties_mm(prediction, batch, architecture.crop_sizes.eye, config)).backward()
+        optimiser.step()
+        schedule.step()
+        seen += len(batch.person)
+        recent_miss_mm += miss.detach() * len(batch.person)
+        on_progress(seen)
+
+        if step in validation_steps:
+            network.mean_calibration.copy_(calibrations.detach().mean(dim=0))
+            validation_mm = _validate(network, validation, config.validation_samples)
+            if not math.isfinite(validation_mm):
+                raise DivergedError(f"diverged by sample {seen:,}; lower train.learning_rate")
+            if all(validation_mm < point.validation_miss_mm for point in curve):
+                best_weights = copy.deepcopy(network.state_dict())
+            since = seen - (curve[-1].samples if curve else 0)
+            curve.append(CurvePoint(seen, recent_miss_mm.item() / since, validation_mm))
+            recent_miss_mm.zero_()
+
+    network.load_state_dict(best_weights)
+    return Trained(network.eval(), curve, time.perf_counter() - started, source.clock.seconds)
+
+
+def _optimiser(
+    network: nn.Module, calibrations: nn.Parameter, config: Training
+) -> torch.optim.AdamW:
+    groups = [
+        {
+            "params": [p for p in network.parameters() if p.ndim > 1],
+            "weight_decay": config.weight_decay,
+        },
+        {"params": [p for p in network.parameters() if p.ndim == 1]},
+        {"params": [calibrations], "lr": config.calibration_learning_rate},
+    ]
+    return torch.optim.AdamW(groups, lr=config.learning_rate, weight_decay=0, fused=True)
+
+
+def _pace(step: int, steps: int, config: Training) -> float:
+    if config.schedule == "constant":
+        return 1
+    return min((step + 1) / (WARM_UP_SHARE * steps), (1 - step / steps) / (1 - WARM_UP_SHARE), 1)
+
+
+@torch.no_grad()
+def _validate(network: GazeNetwork, source: Source, count: int) -> float:
+    """The miss at the targets: as in a real collection, nothing else is there to select on."""
+    network.eval()
+    total_mm = 0.0
+    for crops in source.in_order(count):
+        batch = source.examples(crops)
+        total_mm += miss_mm(network(batch.inputs), batch).item() * len(batch.person)
+    network.train()
+    return total_mm / count

@@ -1,0 +1,56 @@
+"""The convolutional trunks. Each turns (batch, 1, height, width) into (batch, features)."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+RESNET18_CHANNELS = (64, 128, 256, 512)
+
+
+class BasicBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, activation: type[nn.Module]) -> None:
+        super().__init__()
+        stride = 1 if inputs == outputs else 2
+        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        self.bn1 = nn.BatchNorm2d(outputs)
+        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
+        self.bn2 = nn.BatchNorm2d(outputs)
+        self.act = activation()
+        self.downsample = nn.Sequential()
+        if stride > 1:
+            self.downsample.append(nn.Conv2d(inputs, outputs, 1, stride, bias=False))
+            self.downsample.append(nn.BatchNorm2d(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        residual = self.bn2(self.conv2(self.act(self.bn1(self.conv1(x)))))
+        return self.act(residual + self.downsample(x))
+
+
+def resnet18(activation: type[nn.Module]) -> nn.Sequential:
+    """The convolutional part of ResNet-18, with timm's names for its weights."""
+    inputs = RESNET18_CHANNELS[0]
+    layers: OrderedDict[str, nn.Module] = OrderedDict(
+        conv1=nn.Conv2d(1, inputs, 7, 2, 3, bias=False),
+        bn1=nn.BatchNorm2d(inputs),
+        act1=activation(),
+        maxpool=nn.MaxPool2d(3, 2, 1),
+    )
+    for number, outputs in enumerate(RESNET18_CHANNELS, start=1):
+        layers[f"layer{number}"] = nn.Sequential(
+            BasicBlock(inputs, outputs, activation), BasicBlock(outputs, outputs, activation)
+        )
+        inputs = outputs
+    layers.update(pool=nn.AdaptiveAvgPool2d(1), flatten=nn.Flatten())
+    return nn.Sequential(layers)
+
+
+def plain(layers: Sequence[tuple[int, int, int]], activation: type[nn.Module]) -> nn.Sequential:
+    """Flattened rather than pooled: gaze is read from where things are."""
+    trunk, inputs = nn.Sequential(), 1
+    for outputs, kernel, stride in layers:
+        padding = max(kernel - stride + 1, 0) // 2
+        trunk.append(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False))
+        trunk.extend([nn.BatchNorm2d(outputs), activation()])
+        inputs = outputs
+    return trunk.append(nn.Flatten())
