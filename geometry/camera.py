@@ -23,7 +23,7 @@ class Camera:
         self.centre_px = np.asarray(centre_px, dtype=float)
         given = np.asarray(distortion, dtype=float).ravel()
         if not np.all(self.focal_px > 0):
-            raise ValueError(f"focal_px must be positive, not {focal_px}")
+            raise ValueError(f"focal_px must be positive, not {focal_px!r}")
         if len(given) not in DISTORTION_LENGTHS:
             raise ValueError(f"distortion takes 4, 5, 8 or 12 coefficients, not {len(given)}")
         self.distortion = np.pad(given, (0, max(DISTORTION_LENGTHS) - len(given)))

@@ -54,7 +54,7 @@ class View:
     focal_px: Array
     """(...)"""
 
-    def __getitem__(self, index: int | tuple[int | slice, ...]) -> "View":
+    def __getitem__(self, index: int | tuple[int | slice | None, ...]) -> "View":
         return View(self.view_from_cam[index], self.focal_px[index])
 
     def project(self, point_cam: Array) -> Array:

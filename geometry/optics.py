@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize.elementwise import find_root
 
-from gazerig.geometry.vectors import FloatArray, dot, norm, reject
+from gazerig.geometry.vectors import FloatArray, cross, dot, norm, reject
 
 AQUEOUS_INDEX = 1.336
 
@@ -56,7 +56,7 @@ def _fermat_point(
         axis = to_camera / camera_mm[..., None]
         aside = reject(to_source, axis)
         aside_mm = norm(aside)
-        apart = np.arctan2(aside_mm, dot(to_source, axis))
+        apart = np.arctan2(norm(cross(to_source, to_camera)), dot(to_source, to_camera))
         # A coaxial source spans no plane, and needs none: its angle is zero.
         sideways = aside / np.where(aside_mm > 0, aside_mm, 1)[..., None]
 
@@ -66,9 +66,12 @@ def _fermat_point(
         else:
             lowest = np.maximum(0, apart - np.arccos(radius / source_mm))  # the light's horizon
         bracket = (np.where(lowest <= highest, lowest, np.nan), highest)
-        root = find_root(_imbalance, bracket, args=(apart, camera_mm, source_mm, radius, index))
+        angle = bracket[0] + np.zeros(np.shape(index))
+        if apart.any():
+            root = find_root(_imbalance, bracket, args=(apart, camera_mm, source_mm, radius, index))
+            angle = np.where(root.success, root.x, np.nan)
 
-    angle = np.where(root.success, root.x, np.nan)[..., None]
+    angle = angle[..., None]
     return centre + radius[..., None] * (np.cos(angle) * axis + np.sin(angle) * sideways)
 
 

@@ -70,7 +70,7 @@ class Results:
         return pd.DataFrame(rows, columns=["arm", "seed", "metric", "value"])
 
     def by_seed(self, arm: str, metric: str) -> pd.Series:
-        return self._indexed.loc[arm, metric]  # type: ignore[return-value]
+        return self._indexed.loc[arm, metric]
 
     def pooled(self, arm: str, test_set: str = MAIN_TEST_SET) -> pd.DataFrame:
         return pd.concat([result.errors[test_set] for result in self.arms[arm]], ignore_index=True)

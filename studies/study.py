@@ -123,7 +123,7 @@ def _overruled(settings: StudyFile, written: Table, preset: Table, changed: Tabl
         if key not in on_command_line and in_file.get(key, value) != value:
             yield (
                 f"{key}: the {settings.preset} preset's {show(value)} replaces the file's "
-                f"{show(in_file[key])}; to keep the file's, put it under [presets.{settings.preset}]"
+                f"{show(in_file[key])}; to keep yours, put it under [presets.{settings.preset}]"
             )
     for arm, own in settings.arms.items():
         for key, value in flatten(own).items():

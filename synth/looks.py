@@ -1,7 +1,7 @@
 """How each person looks: the shape of the head, the skin, the lids and the tones of the eye.
 
-The ranges are estimates, chosen by comparing renders with infrared photographs. No length is the
-same for everyone, because a feature of fixed size would tell a network how far away it is.
+The ranges are estimates, chosen by comparing renders with infrared photographs. Sizes vary as well
+as tones, because a feature of fixed size would tell a network how far away it is.
 """
 
 import numpy as np
@@ -24,6 +24,7 @@ def draw_shape(poses: Poses) -> Shape:
         semi_axes=Vec(eye_x + draw("temple", (37, 48)), draw("head height", (118, 136)), depth),
         centre=Vec(0, draw("head centre", (2, 10)), depth - draw("forehead", (15.5, 20))),
         eye_x=eye_x,
+        fineness=draw("feature size", (0.88, 1.12)),
         socket_depth=draw("socket", (5, 9)),
         brow_y=draw("brow y", (-21, -16)),
         brow_height=draw("brow", (2.5, 6.5)),
@@ -43,6 +44,7 @@ def draw_skin(person: Streams) -> Skin:
         flesh_tone=tone * draw("flesh tone", (0.88, 1.0)),
         hair_tone=draw("hair tone", (0.08, 0.3)),
         background_tone=draw("background", (0.02, 0.1)),
+        fineness=draw("texture size", (0.82, 1.18)),
         gloss=draw("gloss", (0.05, 0.17)),
         mottle=draw("mottle", (0.015, 0.04)),
         wrinkles=draw("wrinkles", (0.03, 0.13)),

@@ -138,17 +138,24 @@ def _viewports(stage: Stage, cam_from_px: FloatArray, filter_px2: FloatArray, no
 
 @lru_cache(maxsize=8)
 def _pixel_grid(width: int, height: int) -> Floats:
-    return np.array(np.meshgrid(range(width), range(height)), np.float32).reshape(1, 2, -1)
+    return np.array(np.meshgrid(range(width), range(height)), np.float32)[None]
 
 
 def _cast(stage: Stage, views: Floats, pixels: Floats, threads: int | None) -> NDArray[np.uint8]:
-    grey = np.empty((*views.shape[:2], pixels.shape[-1]), np.uint8)
+    grey = np.empty((*views.shape[:2], pixels[0, 0].size), np.uint8)
     frames, lights = stage.frames, stage.reflections
     no_parts, no_distance = np.empty((0, 0, 0), np.uint8), np.empty((0, 0, 0), np.float32)
 
     def cast_share(share: slice) -> None:
         cpu.cast(
-            frames[share], lights[share], views[share], pixels, grey[share], no_parts, no_distance
+            frames[share],
+            lights[share],
+            views[share],
+            pixels.reshape(1, 2, -1),
+            pixels.shape[-1],
+            grey[share],
+            no_parts,
+            no_distance,
         )
 
     share_out(cast_share, len(grey), threads)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from gazerig.geometry import CropSize, CropSizes
 from gazerig.synth.scene import Fraction
@@ -21,22 +21,22 @@ class Network(Settings):
     trunk: Literal["plain", "resnet18"] = "plain"
     """`plain` is the convolutions below, flattened. `resnet18` is the paper's, pooled."""
     eye_layers: tuple[Layer, ...] = Field(
-        ((24, 4, 2), (32, 3, 2), (48, 3, 2), (64, 3, 2)), min_length=1, max_length=16
+        ((16, 4, 2), (32, 4, 2), (64, 3, 2), (64, 3, 2)), min_length=1, max_length=16
     )
     """Channels, kernel size and stride of each layer in the eyes' plain trunk."""
     face_layers: tuple[Layer, ...] = Field(
         ((16, 4, 4), (32, 3, 2), (32, 3, 2)), min_length=1, max_length=16
     )
     """The same for the face's."""
-    eye_px: tuple[CropPixels, CropPixels] = (64, 32)
+    eye_px: tuple[CropPixels, CropPixels] = (56, 40)
     """Width and height of an eye crop."""
-    eye_interocular_px: Number = Field(110.0, ge=16, le=2000)
+    eye_interocular_px: Number = Field(170.0, ge=16, le=2000)
     """Distance between the eye detections at an eye crop's scale."""
-    face_px: tuple[CropPixels, CropPixels] = (48, 16)
+    face_px: tuple[CropPixels, CropPixels] = (48, 12)
     """Width and height of the face crop."""
     face_interocular_px: Number = Field(20.0, ge=4, le=2000)
     """Distance between the eye detections in the face crop."""
-    head_width: Whole = Field(256, ge=4, le=8192)
+    head_width: Whole = Field(128, ge=4, le=8192)
     """Width of the two hidden layers in each fully connected head."""
     head_batch_norm: bool = False
     """Whether the heads use batch normalisation. The trunks always do."""
@@ -50,6 +50,13 @@ class Network(Settings):
     """Whether the 2D direction is divided by c, so that c pivots the ray at the camera's plane."""
     calibration_parameters: Whole = Field(0, ge=0, le=32)
     """N, the learned parameters of each eye of each person."""
+
+    @field_validator("eye_layers", "face_layers")
+    @classmethod
+    def _check_kernels(cls, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
+        if any(kernel < stride for _, kernel, stride in layers):
+            raise ValueError("a kernel smaller than its stride would skip pixels; enlarge it")
+        return layers
 
     @property
     def crop_sizes(self) -> CropSizes:
@@ -70,15 +77,17 @@ class Training(Settings):
     """Number of evenly spaced validations."""
     batch_size: Whole = Field(64, ge=4, le=8192)
     """Samples in a step."""
+    optimiser: Literal["muon", "adam"] = "muon"
+    """`muon` orthogonalises the hidden layers' updates, and leaves the rest to Adam."""
     learning_rate: Number = Field(3e-3, gt=0, le=1)
-    """Adam's peak learning rate."""
+    """Peak learning rate."""
     schedule: Literal["warm-up-decay", "constant"] = "warm-up-decay"
     """`warm-up-decay` rises for 5% of the steps, then falls linearly to zero."""
     weight_decay: Number = Field(0.05, ge=0, le=1)
-    """AdamW's decay of weight matrices. At 0 the optimiser is plain Adam."""
+    """Decay of the weight matrices, decoupled as in AdamW."""
     calibration_learning_rate: Number = Field(0.03, gt=0, le=1)
     """Learning rate of the personal parameters, each of which is seldom in a batch."""
-    jitter: Number = Field(0.04, ge=0, le=0.2)
+    jitter: Number = Field(0.0, ge=0, le=0.2)
     """Radius of the extra detection jitter in training, as a share of the interocular distance."""
     hinge_weight: Number = Field(1.0, ge=0)
     """Loss per mm that the 2D origin lies outside its crop, or the distance beyond ±40%."""

@@ -90,7 +90,9 @@ class GazeNetwork(nn.Module):
     ) -> tuple[nn.Module, int]:
         activation = ACTIVATIONS[self.config.activation]
         is_resnet = self.config.trunk == "resnet18"
-        trunk = trunks.resnet18(activation) if is_resnet else trunks.plain(layers, activation)
+        trunk = (
+            trunks.resnet18(activation) if is_resnet else trunks.plain(layers, activation, size_px)
+        )
         with torch.no_grad():
             features = trunk.eval()(torch.zeros(1, 1, size_px[1], size_px[0])).shape[1]
         return trunk.train().to(memory_format=torch.channels_last), features  # type: ignore[call-overload]
@@ -110,4 +112,6 @@ class GazeNetwork(nn.Module):
 
 
 def _standardise(grey: Tensor) -> Tensor:
-    return (grey[:, None].float() - 128) / 64
+    """Contrast about each crop's own mean, so that exposure hardly matters."""
+    image = grey[:, None].float()
+    return 4 * (image / (image.mean(dim=(2, 3), keepdim=True) + 1) - 1)

@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import torch
 from torch import nn
+from torch.optim.lr_scheduler import LambdaLR
 
 from gazerig.synth import InputError, Scene
 from gazerig.train3d.config import Network, Training
 from gazerig.train3d.examples import Source, prefetched, step_count, training_batches
 from gazerig.train3d.losses import miss_mm, penalties_mm
 from gazerig.train3d.network import GazeNetwork
+from gazerig.train3d.optimisers import make_optimisers, pace
 
-WARM_UP_SHARE = 0.05
 
 
 class DivergedError(RuntimeError):
@@ -58,9 +59,9 @@ def train(
     network = GazeNetwork(architecture).to(device)
     people = math.ceil(config.set_size / scene.people.frames_each)
     calibrations = nn.Parameter(network.mean_calibration.repeat(people, 1, 1))
-    optimiser = _optimiser(network, calibrations, config)
+    optimisers = make_optimisers(network, calibrations, config)
     steps = step_count(config)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda s: _pace(s, steps, config))
+    schedules = [LambdaLR(each, lambda step: pace(step, steps, config)) for each in optimisers]
     validation_steps = {
         math.ceil(steps * (n + 1) / config.validations) for n in range(config.validations)
     }
@@ -73,10 +74,11 @@ def train(
     for step, batch in enumerate(batches if device.type == "cpu" else prefetched(batches), 1):
         prediction = network(batch.inputs, calibrations[batch.person])
         miss = miss_mm(prediction, batch)
-        optimiser.zero_grad()
         (miss + penalties_mm(prediction, batch, architecture.crop_sizes.eye, config)).backward()
-        optimiser.step()
-        schedule.step()
+        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+            optimiser.step()
+            optimiser.zero_grad()
+            schedule.step()
         seen += len(batch.person)
         recent_miss_mm += miss.detach() * len(batch.person)
         on_progress(seen)
@@ -94,26 +96,6 @@ def train(
 
     network.load_state_dict(best_weights)
     return Trained(network.eval(), curve, time.perf_counter() - started, source.clock.seconds)
-
-
-def _optimiser(
-    network: nn.Module, calibrations: nn.Parameter, config: Training
-) -> torch.optim.AdamW:
-    groups = [
-        {
-            "params": [p for p in network.parameters() if p.ndim > 1],
-            "weight_decay": config.weight_decay,
-        },
-        {"params": [p for p in network.parameters() if p.ndim == 1]},
-        {"params": [calibrations], "lr": config.calibration_learning_rate},
-    ]
-    return torch.optim.AdamW(groups, lr=config.learning_rate, weight_decay=0, fused=True)
-
-
-def _pace(step: int, steps: int, config: Training) -> float:
-    if config.schedule == "constant":
-        return 1
-    return min((step + 1) / (WARM_UP_SHARE * steps), (1 - step / steps) / (1 - WARM_UP_SHARE), 1)
 
 
 @torch.no_grad()

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 
+import numpy as np
 from torch import Tensor, nn
 
 RESNET18_CHANNELS = (64, 128, 256, 512)
@@ -45,12 +46,16 @@ def resnet18(activation: type[nn.Module]) -> nn.Sequential:
     return nn.Sequential(layers)
 
 
-def plain(layers: Sequence[tuple[int, int, int]], activation: type[nn.Module]) -> nn.Sequential:
+def plain(
+    layers: Sequence[tuple[int, int, int]], activation: type[nn.Module], size_px: tuple[int, int]
+) -> nn.Sequential:
     """Flattened rather than pooled: gaze is read from where things are."""
-    trunk, inputs = nn.Sequential(), 1
+    trunk, inputs, size = nn.Sequential(), 1, np.array(size_px[::-1])
     for outputs, kernel, stride in layers:
-        padding = max(kernel - stride + 1, 0) // 2
-        trunk.append(nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False))
+        # Pad just enough to cover every pixel, whatever the crop's size.
+        shrunk = -(-size // stride)
+        rows, columns = ((shrunk - 1) * stride + kernel - size + 1) // 2
+        trunk.append(nn.Conv2d(inputs, outputs, kernel, stride, (rows, columns), bias=False))
         trunk.extend([nn.BatchNorm2d(outputs), activation()])
-        inputs = outputs
+        inputs, size = outputs, (size + 2 * np.array([rows, columns]) - kernel) // stride + 1
     return trunk.append(nn.Flatten())

@@ -22,7 +22,7 @@ COLOURS = ("#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#6
 TRUTH_COLOUR = "#444444"
 WIDTH_INCHES = 9.5
 RAYS_SHOWN = 9
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,

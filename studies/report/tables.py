@@ -73,7 +73,7 @@ def costs(results: Results) -> TextTable:
     rows = []
     for result in results.runs:
         record, seconds = result.record, result.record["train_seconds"]
-        kept = result.curve["samples"][result.curve["validation_miss_mm"].idxmin()]
+        kept = result.curve["samples"].iloc[result.curve["validation_miss_mm"].argmin()]
         rows.append(
             [
                 result.run.name,

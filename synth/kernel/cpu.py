@@ -16,7 +16,15 @@ from gazerig.synth.kernel.compiler import (
 )
 from gazerig.synth.kernel.face import base_height, relief
 from gazerig.synth.kernel.records import Frame, Viewport
-from gazerig.synth.kernel.tile import PART, ROWS, TONE, distance_to_camera, expose, shade_tile
+from gazerig.synth.kernel.tile import (
+    PART,
+    ROWS,
+    SEARCH,
+    TONE,
+    distance_to_camera,
+    expose,
+    shade_tile,
+)
 
 TILE_PIXELS = 256
 TILE_FLOATS = ROWS * TILE_PIXELS
@@ -30,24 +38,29 @@ def _entry_points(digest: str) -> tuple[Callable[..., None], ...]:
         lights: Floats,
         views: Floats,
         pixels: Floats,
+        width: int,
         grey: NDArray[np.uint8],
         parts: NDArray[np.uint8],
         distance_mm: Floats,
     ) -> None:
         """Draw each view of each frame into `grey`, which is (frames, views, pixels).
 
-        `pixels` is (1 or frames, 2, pixels). The last two outputs are skipped if empty.
+        `pixels` is (1 or frames, 2, pixels), in rows of `width`. The last two outputs are skipped
+        if they are empty.
         """
         _ = digest
         tile = carray(stack_floats(TILE_FLOATS), (ROWS, TILE_PIXELS))
         tile[:] = 1
-        for n in range(len(frames)):
-            frame, table = unpack(frames[n], FRAME), pixels[n % len(pixels)]
-            for v in range(views.shape[1]):
-                view = unpack(views[n, v], VIEWPORT)
-                for first in range(0, table.shape[1], TILE_PIXELS):
-                    run = slice(first, first + TILE_PIXELS)
-                    shade_tile(frame, view, lights[n], table[0][run], table[1][run], tile)
+        count, stride = pixels.shape[2], width * max(TILE_PIXELS // width, 1)
+        for n, v in np.ndindex(views.shape[:2]):
+            frame, view = unpack(frames[n], FRAME), unpack(views[n, v], VIEWPORT)
+            us, vs = pixels[n % len(pixels), 0], pixels[n % len(pixels), 1]
+            # Down one strip after another, so that each tile lies just below the last.
+            for left in range(0, stride, TILE_PIXELS):
+                tile[SEARCH] = 0
+                for first in range(left, count, stride):
+                    run = slice(first, first + min(TILE_PIXELS, stride - left))
+                    shade_tile(frame, view, lights[n], us[run], vs[run], tile)
                     shown = grey[n, v][run]
                     for i in range(len(shown)):
                         shown[i] = expose(view, tile[TONE, i], first + i)

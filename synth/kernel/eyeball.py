@@ -141,7 +141,7 @@ def shade_ball(frame: Frame, eye: Eye, lids: Lids, start: Vec, direction: Vec, b
 
     # The caruncle fills the inner corner, and flesh whatever else the eyeball leaves open.
     place = locate(lids, start.x, start.y)
-    from_inner_corner = (place.outward + 1.0) * lids.half_width
+    from_inner_corner = (place.outward + 1.0) * lids.half_width * frame.skin.fineness
     caruncle = edge(3.4 - from_inner_corner + 0.12 * square(place.above_corners), blur + 0.15)
     flesh = max(caruncle, edge(0.3 - inside_sclera, blur + 0.3))
     mound = bump(square(from_inner_corner - 2.0) * 0.6 + square(place.above_corners) * 0.8)

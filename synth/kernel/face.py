@@ -34,14 +34,15 @@ def base_height(shape: Shape, x: Real, y: Real) -> Real:
 @inline
 def past_eye(shape: Shape, x: Real) -> Real:
     """Distance outward from the nearer eye's centre, with no kink at the midline."""
-    return smooth_max(x, -x, 16.0) - shape.eye_x
+    return (smooth_max(x, -x, 16.0) - shape.eye_x) * shape.fineness
 
 
 @inline
 def socket(shape: Shape, x: Real, y: Real) -> Real:
     """1 at the deepest point of an eye socket, and 0 far from it."""
     return bump(
-        square((past_eye(shape, x) + 8.0) * (1.0 / 16.0)) + square((y + 2.0) * (1.0 / 14.0))
+        square((past_eye(shape, x) + 8.0) * (1.0 / 16.0))
+        + square((y + 2.0) * (shape.fineness / 14.0))
     )
 
 
@@ -57,8 +58,12 @@ def nose(shape: Shape, x: Real, y: Real) -> Real:
 def features(shape: Shape, x: Real, y: Real) -> Real:
     """Brow ridge, sockets, nose, cheeks and mouth, as a height above the ellipsoid."""
     aside = past_eye(shape, x)
-    brow = bump(square((aside + 2.0) * (1.0 / 22.0)) + square((y - shape.brow_y) * (1.0 / 11.0)))
-    cheek = bump(square((aside - 4.0) * (1.0 / 19.0)) + square((y - 26.0) * (1.0 / 17.0)))
+    brow = bump(
+        square((aside + 2.0) * (1.0 / 22.0)) + square((y - shape.brow_y) * (shape.fineness / 11.0))
+    )
+    cheek = bump(
+        square((aside - 4.0) * (1.0 / 19.0)) + square((y * shape.fineness - 26.0) * (1.0 / 17.0))
+    )
     mouth = bump(square(x * (1.0 / 26.0)) + square((y - shape.nose_length - 32.0) * (1.0 / 22.0)))
     hills = shape.brow_height * brow + shape.cheek_height * cheek + 9.0 * mouth
     return hills + nose(shape, x, y) - shape.socket_depth * socket(shape, x, y)
@@ -117,12 +122,12 @@ class Search(NamedTuple):
 
 
 @inline
-def begin_search(shape: Shape, start: Vec, direction: Vec) -> Search:
-    """A ray that crosses the midline starts there, so that the nose can stop it."""
+def begin_search(shape: Shape, start: Vec, direction: Vec, guess: Real) -> Search:
+    """A ray that crosses the midline above the guess starts there, so the nose can stop it."""
     sideways = direction.x if abs(direction.x) > 0.001 else 0.001
     crossing = along(start, direction, -start.x / sideways)
     level = -crossing.z - base_height(shape, 0.0, crossing.y)
-    level = level if (level > 0.0) & (level < 0.7 * HIGHEST_RELIEF) else 0.0
+    level = level if (level > guess) & (level < nose(shape, 0.0, crossing.y) + 4.0) else guess
     return Search(level, level, 0.0, LOWEST_RELIEF, HIGHEST_RELIEF)
 
 

@@ -108,7 +108,11 @@ def lashes(skin: Skin, lids: Lids, place: LidPlace, x: Real, direction: Vec, blu
     shift_out = 0.8 * (direction.x if x > 0.0 else -direction.x) / direction.z
     sweep = length * (shift_out + 0.55 * place.outward + 0.15)
     lift = shift_up + skin.lash_lift - 0.09 * (lids.crease_y - lids.upper)
-    outward_mm, rise, drop = abs(x), place.above_upper - 0.25, place.below_lower - 0.7
+    outward_mm, rise, drop = (
+        abs(x) * skin.fineness,
+        place.above_upper - 0.25,
+        place.below_lower - 0.7,
+    )
     key = skin.pattern + (0.0 if x > 0.0 else 3.0)
 
     curled = lash_row(outward_mm, rise, length * (lift + 0.22), sweep, key, blur)

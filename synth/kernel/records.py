@@ -17,6 +17,8 @@ class Shape(NamedTuple):
     semi_axes: Vec
     centre: Vec
     eye_x: Real
+    fineness: Real
+    """Features are this many times smaller than usual."""
     socket_depth: Real
     brow_y: Real
     brow_height: Real
@@ -33,6 +35,8 @@ class Skin(NamedTuple):
     """Of the lid margins, the caruncle and the lips."""
     hair_tone: Real
     background_tone: Real
+    fineness: Real
+    """Textures and markings are this many times finer than usual."""
     gloss: Real
     mottle: Real
     wrinkles: Real

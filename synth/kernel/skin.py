@@ -28,7 +28,8 @@ def waxy(cosine: Real) -> Real:
 
 @inline
 def lit_skin(frame: Frame, point: Vec, normal: Vec, direction: Vec, blur: Real) -> Real:
-    skin, x, y = frame.skin, point.x, point.y
+    skin = frame.skin
+    x, y, blur = point.x * skin.fineness, point.y * skin.fineness, blur * skin.fineness
     patches = noise(0.16 * x + 0.07 * y, 0.16 * y - 0.07 * x, skin.pattern)
     spots = noise(0.55 * x - 0.3 * y, 0.55 * y + 0.3 * x, skin.pattern) * contrast(1.6, blur)
     pores = noise(1.9 * x + 0.9 * y, 2.3 * y - 0.8 * x, skin.pattern) * contrast(0.45, blur)
@@ -46,8 +47,8 @@ def lid_folds(skin: Skin, lids: Lids, place: LidPlace, blur: Real) -> Real:
     bow = 1.0 - square(place.outward)
     crease = place.above_corners - lids.crease_y * bow - skin.crease_height * (0.6 + 0.4 * bow)
     fold = line(crease, 0.28, blur) + 0.45 * line(crease + 0.7, 0.8, blur)
-    furrow = line(place.below_lower - 4.2, 1.0, blur)
-    away = max(place.above_upper, place.below_lower)
+    furrow = line(place.below_lower * skin.fineness - 4.2, 1.0, blur)
+    away = max(place.above_upper, place.below_lower) * skin.fineness
     ripples = noise(2.2 * place.outward + 0.2 * away, 1.5 * away, skin.pattern)
     wrinkles = ripples * contrast(0.65, blur) * bump(square((away - 4.5) * (1.0 / 4.0)))
     corners = 0.22 * bump(
@@ -60,13 +61,13 @@ def lid_folds(skin: Skin, lids: Lids, place: LidPlace, blur: Real) -> Real:
 def eyebrow(frame: Frame, x: Real, y: Real, blur: Real) -> Real:
     """Coverage by hairs that stand up beside the nose and lie flat toward the temple."""
     skin = frame.skin
-    outward = (abs(x) - frame.shape.eye_x - 1.0) * (1.0 / 25.0)
+    outward = (abs(x) - frame.shape.eye_x - 1.0) * (skin.fineness / 25.0)
     above = skin.eyebrow_y + skin.eyebrow_arch * square(outward - 0.2) - y
     thickness = skin.eyebrow_thickness * (1.0 - 0.3 * clamp(outward, -1.0, 1.5))
     region = bump(square(above / thickness) + square(square(1.15 * outward)))
     tufts = noise(0.3 * x, 0.4 * y, skin.pattern)
     across_hairs = above - 11.0 * outward + 4.0 * square(outward) + 0.45 * tufts
-    hairs = noise(3.2 * across_hairs, 0.3 * x, skin.pattern) * contrast(0.31, blur)
+    hairs = noise(3.2 * skin.fineness * across_hairs, 0.3 * x, skin.pattern) * contrast(0.31, blur)
     return clamp(skin.eyebrow_density * region * (1.0 + 0.2 * tufts + 1.6 * hairs), 0.0, 0.95)
 
 

@@ -72,6 +72,7 @@ def get_search(tile: Floats, i: int) -> Search:
 
 @inline
 def trace_face(frame: Frame, view: Viewport, us: Floats, vs: Floats, tile: Floats) -> None:
+    """Each search starts from the level left in its column, that of a pixel just above."""
     count = len(us)
     for i in range(count):
         direction = unit(along(along(view.forward, view.across, us[i]), view.down, vs[i]))
@@ -79,7 +80,7 @@ def trace_face(frame: Frame, view: Viewport, us: Floats, vs: Floats, tile: Float
         start = along(frame.camera, direction, -dot(frame.camera, direction))
         put(tile, DIRECTION, i, direction)
         put(tile, POINT, i, start)
-        put(tile, SEARCH, i, begin_search(frame.shape, start, direction))
+        put(tile, SEARCH, i, begin_search(frame.shape, start, direction, tile[SEARCH, i]))
 
     tolerance = 0.25 + view.blur  # the step that follows this test leaves far less
     for _ in range(MOST_SEARCH_STEPS):

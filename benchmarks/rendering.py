@@ -1,0 +1,124 @@
+"""Rendering speed beside pyrender's, measured in turns on the same cores.
+
+pyrender draws a bare, untextured head with one light into a 1150×300 frame, and OpenCV makes the
+three warps. It gets the better of two set-ups: one process in which the OpenGL driver threads as
+it likes, or one process a core.
+"""
+
+import multiprocessing
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from itertools import count
+
+import cv2
+import numpy as np
+
+from gazerig.geometry import LEFT, PAPER_CROPS, RIGHT, Camera, normalise
+from gazerig.synth import Scene, render_crops, render_frames
+from gazerig.synth.poses import draw_poses
+from gazerig.synth.threads import usable_cores
+
+ROUNDS = 5
+ROUND_SECONDS = 1.5
+GL_FROM_CV = np.diag([1.0, -1.0, -1.0, 1.0])
+SCENE = Scene.load("supplement", {"people.frames_each": 1})
+
+
+def rate(work: Callable[[], int]) -> float:
+    """Samples a second. `work` returns how many it made."""
+    started, done = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - started) < ROUND_SECONDS:
+        done += work()
+    return done / elapsed
+
+
+@cache
+def pyrender_baseline() -> tuple[Callable[[], int], str]:
+    if sys.platform == "linux":
+        os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
+    import pyrender
+    import trimesh
+    from OpenGL import GL
+
+    head = trimesh.creation.icosphere(subdivisions=4).apply_scale((74, 125, 70))
+    head.apply_translation((0, 0, 55))
+    (width, height), focal_px = SCENE.rig.window_px, SCENE.rig.focal_px
+    camera = Camera(focal_px, (width / 2, height / 2))
+    world = pyrender.Scene(bg_color=(0, 0, 0))
+    node = world.add(pyrender.Mesh.from_trimesh(head))
+    lens = pyrender.IntrinsicsCamera(focal_px, focal_px, *camera.centre_px, znear=100, zfar=2000)
+    world.add(lens, pose=GL_FROM_CV)
+    world.add(pyrender.PointLight(intensity=2e6), pose=GL_FROM_CV)
+    renderer = pyrender.OffscreenRenderer(width, height)
+
+    poses = draw_poses(SCENE, range(64))
+    views = normalise(camera, camera.project(poses.iris_mm))
+    turns = count()
+
+    def draw() -> int:
+        n = next(turns) % 64
+        pose = np.eye(4)
+        pose[:3, :3], pose[:3, 3] = poses.head.cam_from_head[n], poses.head.position_mm[n]
+        world.set_pose(node, pose)
+        frame = np.ascontiguousarray(renderer.render(world)[0][..., 0])
+        eye, face = PAPER_CROPS
+        for view, size in (
+            (views.eyes[n, LEFT], eye),
+            (views.eyes[n, RIGHT], eye),
+            (views.face[n], face),
+        ):
+            crop_from_cam = Camera(view.focal_px, size.centre_px).matrix @ view.view_from_cam
+            crop = cv2.warpPerspective(
+                frame, crop_from_cam @ np.linalg.inv(camera.matrix), size[:2]
+            )
+        if not crop.any():
+            raise RuntimeError("pyrender drew nothing")
+        return 1
+
+    draw()
+    renderer._platform.make_current()
+    return draw, f"{len(head.faces):,} triangles on {GL.glGetString(GL.GL_RENDERER).decode()}"
+
+
+def pyrender_rate(_: int = 0) -> float:
+    return rate(pyrender_baseline()[0])
+
+
+def main() -> None:
+    cores, seeds = usable_cores(), count()
+    ours: dict[str, Callable[[], int]] = {
+        "render_crops, 256 a call": lambda: len(render_crops(SCENE, range(256), next(seeds)).face),
+        "render_crops, 16 a call": lambda: len(render_crops(SCENE, range(16), next(seeds)).face),
+        "render_crops, 1 a call": lambda: len(render_crops(SCENE, range(1), next(seeds)).face),
+        "render_frames, 32 a call": lambda: len(
+            render_frames(SCENE, range(32), next(seeds)).images
+        ),
+    }
+    for work in ours.values():
+        work()  # compiles
+    print(f"{cores} cores; pyrender draws {pyrender_baseline()[1]}; median of {ROUNDS} rounds\n")
+
+    rates: dict[str, list[float]] = {}
+    with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(pyrender_rate, range(cores)))  # starts every process
+        for _ in range(ROUNDS):
+            measured = {
+                "pyrender, one process": pyrender_rate(),
+                "pyrender, one process a core": sum(pool.map(pyrender_rate, range(cores))),
+            } | {name: rate(work) for name, work in ours.items()}
+            for name, value in measured.items():
+                rates.setdefault(name, []).append(value)
+
+    medians = {name: statistics.median(values) for name, values in rates.items()}
+    baseline = max(value for name, value in medians.items() if name not in ours)
+    for name, value in medians.items():
+        print(f"{name:32}{value:9,.1f} samples/s{value / baseline:8.1f}×")
+
+
+if __name__ == "__main__":
+    main()

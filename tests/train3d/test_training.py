@@ -1,0 +1,93 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from gazerig.train3d import training
+from gazerig.train3d.config import Network, Training
+from gazerig.train3d.evaluation import evaluate
+from gazerig.train3d.examples import Source, prefetched, shuffled, training_batches
+
+TINY = Network(eye_px=(16, 8), eye_interocular_px=30, face_px=(16, 8), head_width=16)
+
+
+def batches(scene, **settings):
+    source = Source(scene, 0, "train", TINY.crop_sizes, torch.device("cpu"))
+    return training_batches(source, Training(**settings))
+
+
+@pytest.mark.parametrize("size", [1, 2, 360, 1009])
+def test_each_epoch_visits_every_sample_once(size):
+    epochs = shuffled(np.arange(2 * size), size, seed=0).reshape(2, size)
+    assert (np.sort(epochs) == np.arange(size)).all()
+    assert size < 3 or (epochs[0] != epochs[1]).any()
+
+
+def test_exactly_the_samples_asked_for_are_seen_and_people_are_mixed(scene):
+    seen = list(prefetched(batches(scene({"people.frames_each": 100}), samples=10_001)))
+    assert sum(len(batch.person) for batch in seen) == 10_001
+    assert min(len(batch.person.unique()) for batch in seen) > 30
+
+
+def test_iris_labels_stay_on_a_fixed_one_percent_while_jitter_is_new(scene):
+    seen = list(
+        batches(scene(), samples=20_000, distinct_samples=10_000, iris_fraction=0.01, jitter=0.04)
+    )
+    person, iris_px = (
+        torch.cat([getattr(b, name) for b in seen]) for name in ("person", "iris_px")
+    )
+    labelled = iris_px.isfinite().all(dim=2).all(dim=1)
+    people, times = person[labelled].unique(return_counts=True)
+    assert 70 < len(people) < 130
+    assert (times == 2).all()
+    first, second = iris_px[person == people[0]]
+    assert (first != second).all()
+
+
+def test_memory_does_not_grow_with_the_samples(scene):
+    def peak_bytes(samples):
+        tracemalloc.start()
+        next(batches(scene(), samples=samples))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    assert peak_bytes(10**9) < 1.1 * peak_bytes(10**5)
+
+
+def test_training_learns_gaze_on_unseen_people(scene):
+    trained = training.train(
+        scene(), Network(), Training(samples=12_000, validations=2, validation_samples=100)
+    )
+    errors = evaluate(trained.network, scene(), 200, seed=0)
+    assert errors["angle_error_deg"].mean() < 5  # always guessing the mean gaze gives 16°
+    assert trained.curve[-1].validation_miss_mm < trained.curve[0].validation_miss_mm
+
+
+def test_a_seed_fixes_the_weights_and_personal_parameters_learn(scene):
+    config = Training(samples=256, validations=1, validation_samples=8)
+    personal = TINY.model_validate(TINY.table() | {"calibration_parameters": 2})
+    first, again, other = (
+        training.train(scene(), personal, config, seed).network for seed in (0, 0, 1)
+    )
+    assert_close(first.state_dict(), again.state_dict(), rtol=0, atol=0)
+    assert (first.mean_calibration != other.mean_calibration).all()
+
+
+def test_the_weights_that_validate_best_are_kept(scene, monkeypatch):
+    scores, snapshots = iter([3.0, 1.0, 2.0]), []
+
+    def validate(network, source, count):
+        assert source.split == "validation"
+        snapshots.append(network.gaze_head[0].weight.clone())
+        return next(scores)
+
+    monkeypatch.setattr(training, "_validate", validate)
+    trained = training.train(scene(), TINY, Training(samples=384, validations=3))
+    assert [torch.equal(trained.network.gaze_head[0].weight, s) for s in snapshots] == [
+        False,
+        True,
+        False,
+    ]
