@@ -19,12 +19,14 @@ def direction_from_angles(yaw_deg: ArrayLike, pitch_deg: ArrayLike) -> FloatArra
     return np.stack([level * np.sin(yaw), -np.sin(pitch), -level * np.cos(yaw)], axis=-1)
 
 
-def head_rotation(yaw_deg: FloatArray, pitch_deg: FloatArray, roll_deg: FloatArray) -> FloatArray:
-    """(n, 3, 3) camera-from-head: yaw about the neck, under a camera that is pitched.
+def head_rotation(yaw_deg: ArrayLike, pitch_deg: ArrayLike, roll_deg: ArrayLike) -> FloatArray:
+    """(3, 3) or (n, 3, 3), from the turned frame to the one at rest: roll, then yaw, then pitch.
 
     Positive roll is clockwise in the image.
     """
-    angles_deg = np.stack([-pitch_deg, -yaw_deg, roll_deg], axis=-1)
+    angles_deg = np.stack(
+        [np.negative(pitch_deg), np.negative(yaw_deg), np.asarray(roll_deg)], axis=-1
+    )
     return Rotation.from_euler("XYZ", angles_deg, degrees=True).as_matrix()
 
 

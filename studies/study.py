@@ -15,6 +15,7 @@ from gazerig.synth.settings import (
     InputError,
     Settings,
     Table,
+    anchor_paths,
     flatten,
     merge,
     nest,
@@ -37,6 +38,8 @@ class Run(Settings):
     train: Training
     test: TestSize
     test_scenes: dict[str, Scene]
+    files: list[dict[str, str]]
+    """Digests of the files that each scene names."""
 
     @property
     def name(self) -> str:
@@ -64,7 +67,9 @@ class Study:
     ) -> Self:
         """A built-in study or a TOML file, with changes such as `{"train.samples": 5000}`."""
         written = read_toml(name_or_path, BUILTIN_STUDIES, "study")
-        changed = merge(nest(changes or {}), {"preset": preset} if preset else {})
+        changed = merge(
+            anchor_paths(nest(changes or {}), Path()), {"preset": preset} if preset else {}
+        )
         preset_table = _preset(Outline.parse(Outline.own_keys(merge(written, changed))))
         layered = merge(written, preset_table, changed)
 
@@ -105,6 +110,7 @@ def _plan(settings: StudyFile, resolved: Table) -> Iterator[Run]:
         test_scenes = {MAIN_TEST_SET: Scene.parse(main, "test.")}
         for name, changes in settings.test.sets.items():
             test_scenes[name] = Scene.parse(merge(main, changes), f"test.sets.{name}.")
+        files = [each.file_digests() for each in (scene, *test_scenes.values())]
         for seed in range(settings.seeds):
             yield Run(
                 arm=arm,
@@ -114,6 +120,7 @@ def _plan(settings: StudyFile, resolved: Table) -> Iterator[Run]:
                 train=condition.train,
                 test=test_size,
                 test_scenes=test_scenes,
+                files=files,
             )
 
 

@@ -18,9 +18,9 @@ from gazerig import __version__
 from gazerig.geometry import LEFT, RIGHT
 from gazerig.studies.folder import RunFolder
 from gazerig.studies.study import Run
-from gazerig.synth import render_crops
 from gazerig.synth.folders import write_whole
 from gazerig.train3d.evaluation import evaluate
+from gazerig.train3d.examples import Source
 from gazerig.train3d.model_file import save_model
 from gazerig.train3d.training import DivergedError, train
 
@@ -56,8 +56,10 @@ def execute(folder: RunFolder) -> None:
 def _example_sheet(run: Run) -> bytes:
     """A few training samples as the network sees them: the eye crops above the face crop."""
     indices = np.arange(EXAMPLES) * run.scene.people.frames_each
-    crops = render_crops(run.scene, indices, run.seed, sizes=run.network.crop_sizes, threads=1)
-    gap = max(crops.eyes.shape[-1] // 32, 1)
+    source = Source(run.scene, run.seed, "train", run.network.crop_sizes, torch.device("cpu"))
+    seen = source.examples(source.render(indices)).inputs
+    eye_crops, face_crops = seen.eyes.numpy(), seen.face.numpy()
+    gap = max(eye_crops.shape[-1] // 32, 1)
 
     def framed(images: np.ndarray, width: int = 0) -> np.ndarray:
         spare = max(width - images.shape[-1], 2 * gap)
@@ -65,9 +67,9 @@ def _example_sheet(run: Run) -> bytes:
             images, [(0, 0), (gap, gap), (spare // 2, spare - spare // 2)], constant_values=255
         )
 
-    eyes = np.concatenate([framed(crops.eyes[:, RIGHT]), framed(crops.eyes[:, LEFT])], axis=2)
-    width = max(eyes.shape[-1], crops.face.shape[-1]) + 4 * gap
-    samples = np.concatenate([framed(eyes, width), framed(crops.face, width)], axis=1)
+    eyes = np.concatenate([framed(eye_crops[:, RIGHT]), framed(eye_crops[:, LEFT])], axis=2)
+    width = max(eyes.shape[-1], face_crops.shape[-1]) + 4 * gap
+    samples = np.concatenate([framed(eyes, width), framed(face_crops, width)], axis=1)
     return cv2.imencode(".png", np.hstack(list(samples)))[1].tobytes()
 
 

@@ -1,7 +1,18 @@
 """Synthetic people in front of an eye tracker, and the ray caster that draws them. No torch."""
 
+from gazerig.synth.kernel.tile import Part
+from gazerig.synth.labels import Labels
 from gazerig.synth.render import Crops, Frames, render_crops, render_frames
 from gazerig.synth.scene import Scene
 from gazerig.synth.settings import InputError
 
-__all__ = ["Crops", "Frames", "InputError", "Scene", "render_crops", "render_frames"]
+__all__ = [
+    "Crops",
+    "Frames",
+    "InputError",
+    "Labels",
+    "Part",
+    "Scene",
+    "render_crops",
+    "render_frames",
+]

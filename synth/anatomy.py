@@ -6,8 +6,9 @@ import numpy as np
 
 from gazerig.geometry.rotations import direction_from_angles
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.scene import TAIL_SD, Normal, People
-from gazerig.synth.streams import Streams
+from gazerig.synth.head_file import load_head
+from gazerig.synth.sections import Normal, People
+from gazerig.synth.streams import TAIL_SD, Streams
 
 OUTWARD = np.array([1.0, -1.0])
 """The sign of x, in the head's frame, that leads away from the nose for each eye."""
@@ -58,6 +59,8 @@ def draw_anatomy(people: People, person: Streams) -> Anatomy:
         return spread.mean + spread.sd * np.clip(common + own, -TAIL_SD, TAIL_SD)
 
     interocular = people.interocular_mm
+    if people.head_file:
+        interocular = Normal(mean=load_head(people.head_file).interocular_mm, sd=0)
     return Anatomy(
         interocular_mm=interocular.mean + interocular.sd * person.normal("interocular"),
         eyeball_radius_mm=each_eye("eyeball", people.eyeball_radius_mm),

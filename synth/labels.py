@@ -1,42 +1,119 @@
 """Where things lie in the sensor frame, from the same geometry as the pixels."""
 
+from dataclasses import dataclass, fields
+
 import numpy as np
 
-from gazerig.geometry import LEFT, RIGHT, Camera
-from gazerig.geometry.vectors import FloatArray, norm
+from gazerig.geometry import LEFT, RIGHT, refraction_point
+from gazerig.geometry.vectors import FloatArray, dot, norm
 from gazerig.synth.anatomy import OUTWARD
-from gazerig.synth.kernel import cpu
-from gazerig.synth.kernel.lids import margins
+from gazerig.synth.glints import Glints
+from gazerig.synth.kernel.lids import LID_THICKNESS, margins
 from gazerig.synth.kernel.records import Lids
+from gazerig.synth.kernel.tile import Part
 from gazerig.synth.stage import Stage
+from gazerig.synth.streams import IndexArray
 
-LID_LANDMARKS = 16
-
-
-def window_camera(stage: Stage) -> Camera:
-    """The intrinsics of each frame's window, shaped to broadcast over (frames, eyes)."""
-    rig = stage.scene.rig
-    eyes_px = Camera(rig.focal_px, (0, 0)).project(stage.poses.head.position_mm)
-    centre_px = (np.array(rig.window_px) - 1) / 2 - np.round(eyes_px)
-    return Camera(rig.focal_px, centre_px[:, None])
+LANDMARKS = 16
 
 
-def lid_outline_mm(stage: Stage) -> FloatArray:
-    """(frames, eyes, 16, 3) From the inner corner along the upper lid, and back by the lower."""
+@dataclass(frozen=True)
+class Labels:
+    """The truth about each frame. Fields are (frames, eyes, ...), in camera coordinates."""
+
+    person: IndexArray
+    """(frames,)"""
+    focal_px: FloatArray
+    """(frames, 2)"""
+    centre_px: FloatArray
+    """(frames, 2)"""
+    detection_px: FloatArray
+    target_mm: FloatArray
+    cornea_centre_mm: FloatArray
+    pupil_mm: FloatArray
+    iris_mm: FloatArray
+    optical_axis: FloatArray
+    visual_axis: FloatArray
+    cornea_radius_mm: FloatArray
+    pupil_diameter_mm: FloatArray
+    lid_opening_mm: FloatArray
+    iris_px: FloatArray
+    pupil_px: FloatArray
+    """The pupil's centre point, refracted; NaN where it is hidden."""
+    glint_px: FloatArray
+    """(frames, eyes, lights, 2); NaN where it is hidden or off the cornea."""
+    lid_outline_px: FloatArray
+    """(frames, eyes, 16, 2), like the next two. Outlines go on where they are hidden."""
+    iris_outline_px: FloatArray
+    pupil_outline_px: FloatArray
+
+    def row(self, index: int) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name)[index] for field in fields(self)}
+
+
+def label(stage: Stage, glints: Glints) -> Labels:
+    poses, anatomy = stage.poses, stage.poses.anatomy
+
+    def project(points_mm: FloatArray, seen: np.ndarray | bool = True) -> FloatArray:
+        points_px = stage.camera.project(points_mm.reshape(len(stage), -1, 3))
+        return np.where(
+            np.expand_dims(seen, -1), points_px.reshape(*points_mm.shape[:-1], 2), np.nan
+        )
+
+    pupil_rim_mm = _circle(stage, poses.pupil_mm, poses.pupil_radius_mm)
+    refracted_mm = refraction_point(
+        np.zeros(3),
+        np.concatenate([poses.pupil_mm[:, :, None], pupil_rim_mm], axis=2),
+        poses.cornea_centre_mm[:, :, None],
+        anatomy.cornea_radius_mm[..., None],
+    )
+    pupil_mm = refracted_mm[:, :, 0]
+    return Labels(
+        person=poses.person.indices,
+        focal_px=np.tile(stage.camera.focal_px, (len(stage), 1)),
+        centre_px=stage.camera.centre_px[:, 0],
+        detection_px=detect_eyes(stage),
+        target_mm=poses.target_mm,
+        cornea_centre_mm=poses.cornea_centre_mm,
+        pupil_mm=poses.pupil_mm,
+        iris_mm=poses.iris_mm,
+        optical_axis=poses.optical_axis,
+        visual_axis=poses.visual_axis,
+        cornea_radius_mm=anatomy.cornea_radius_mm,
+        pupil_diameter_mm=np.tile(2 * poses.pupil_radius_mm, 2),
+        lid_opening_mm=stage.lids.upper + stage.lids.lower,
+        iris_px=project(poses.iris_mm),
+        pupil_px=project(pupil_mm, glints.parts_at(pupil_mm) == Part.PUPIL),
+        glint_px=project(glints.points_mm, glints.seen),
+        lid_outline_px=project(visible_lid_outline_mm(stage)),
+        iris_outline_px=project(_circle(stage, poses.iris_mm, anatomy.iris_radius_mm)),
+        pupil_outline_px=project(refracted_mm[:, :, 1:]),
+    )
+
+
+def lid_outline_head_mm(stage: Stage, count: int = LANDMARKS) -> FloatArray:
+    """(frames, eyes, count, 3) From the inner corner along the upper lid, and back by the lower."""
     lids = Lids(*(field[..., None] for field in stage.lids))
-    step = np.arange(LID_LANDMARKS)
-    outward = 1 - np.abs(step * 4 / LID_LANDMARKS - 2)
+    step = np.arange(count)
+    outward = 1 - np.abs(step * 4 / count - 2)
     upper, _, lower = margins.py_func(lids, outward)  # type: ignore[attr-defined]
-    x = (lids.centre_x + outward * lids.half_width) * OUTWARD[:, None]
-    y = np.where(step < LID_LANDMARKS / 2, upper, lower)
-    points = np.stack([x, y, np.zeros_like(x)], axis=-1, dtype=np.float32)
-    cpu.lift_onto_skin(stage.frames, points.reshape(len(points), -1, 3))
-    return stage.poses.head.to_camera(points)
+    x_mm = (lids.centre_x + outward * lids.half_width) * OUTWARD[:, None]
+    return stage.on_skin(x_mm, np.where(step < count / 2, upper, lower))
 
 
-def detect_eyes(stage: Stage, camera: Camera) -> FloatArray:
+def visible_lid_outline_mm(stage: Stage) -> FloatArray:
+    """A lid has an outer and an inner edge. The one that hides more of the eye is its outline."""
+    outer_mm = lid_outline_head_mm(stage).astype(float)
+    tangent = np.roll(outer_mm, -1, axis=2) - np.roll(outer_mm, 1, axis=2)
+    off_the_eye = np.stack([tangent[..., 1], -tangent[..., 0]], axis=-1) * OUTWARD[:, None, None]
+    sight = outer_mm - stage.camera_head_mm[:, None, None]
+    outer_mm[..., 2] += LID_THICKNESS * (dot(sight[..., :2], off_the_eye) > 0)
+    return stage.poses.head.to_camera(outer_mm)
+
+
+def detect_eyes(stage: Stage) -> FloatArray:
     """(frames, eyes, 2) What a detector finds: the centre of the lid outline, give or take."""
-    centres_px = camera.project(lid_outline_mm(stage).mean(axis=2))
+    centres_px = stage.camera.project(visible_lid_outline_mm(stage).mean(axis=2))
     offsets = stage.poses.frame.in_disc("detection", (2,))
     return jitter(centres_px, stage.scene.detector.jitter * offsets)
 
@@ -45,3 +122,11 @@ def jitter(detections_px: FloatArray, offsets: FloatArray) -> FloatArray:
     """Move detections by offsets that are in units of their interocular distance."""
     interocular_px = norm(detections_px[:, LEFT] - detections_px[:, RIGHT])
     return detections_px + offsets * interocular_px[:, None, None]
+
+
+def _circle(stage: Stage, centre_mm: FloatArray, radius_mm: FloatArray) -> FloatArray:
+    """Points about the optical axis: from the subject's left, clockwise in the image."""
+    cam_from_eye = stage.poses.head.cam_from_head[:, None] @ stage.poses.head_from_eye
+    angle = np.arange(LANDMARKS) * 2 * np.pi / LANDMARKS
+    spokes = np.stack([np.cos(angle), np.sin(angle), 0 * angle], axis=-1) @ cam_from_eye.mT
+    return centre_mm[:, :, None] + radius_mm[..., None, None] * spokes

@@ -7,9 +7,11 @@ as tones, because a feature of fixed size would tell a network how far away it i
 import numpy as np
 
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.kernel.records import Lids, Shape, Skin, Vec
+from gazerig.synth.head_file import load_head
+from gazerig.synth.kernel.records import Lids, Shape, Skin, Spectacles, Vec
+from gazerig.synth.palette import Tones
 from gazerig.synth.poses import Poses
-from gazerig.synth.scene import People
+from gazerig.synth.sections import People
 from gazerig.synth.streams import Streams
 
 PATTERNS = (0, 2**22)  # float32 holds these whole numbers exactly
@@ -17,12 +19,12 @@ LID_CLEARANCE_MM = 0.6
 CORNER_DROP_MM = 1.0
 
 
-def draw_shape(poses: Poses) -> Shape:
+def draw_shape(people: People, poses: Poses) -> Shape:
     draw, eye_x = poses.person.uniform, poses.anatomy.interocular_mm / 2
     depth = draw("head depth", (64, 76))
-    return Shape(
-        semi_axes=Vec(eye_x + draw("temple", (37, 48)), draw("head height", (118, 136)), depth),
-        centre=Vec(0, draw("head centre", (2, 10)), depth - draw("forehead", (15.5, 20))),
+    shape = Shape(
+        semi_axes=Vec(eye_x + draw("temple", (37, 48)), draw("head height", (108, 122)), depth),
+        centre=Vec(0, draw("head centre", (0, 6)), depth - draw("forehead", (15.5, 20))),
         eye_x=eye_x,
         fineness=draw("feature size", (0.88, 1.12)),
         socket_depth=draw("socket", (5, 9)),
@@ -34,16 +36,23 @@ def draw_shape(poses: Poses) -> Shape:
         nose_width=draw("nose width", (7.5, 10)),
         cheek_height=draw("cheek", (2, 5.5)),
     )
+    if not people.head_file:
+        return shape
+    head = load_head(people.head_file)
+    return shape._replace(
+        semi_axes=Vec(*head.semi_axes_mm),
+        centre=Vec(*head.centre_mm),
+        nose_length=head.nose_length_mm,
+    )
 
 
-def draw_skin(person: Streams) -> Skin:
+def draw_skin(person: Streams, tones: Tones) -> Skin:
     draw = person.uniform
-    tone = draw("skin tone", (0.68, 0.86))
     return Skin(
-        tone=tone,
-        flesh_tone=tone * draw("flesh tone", (0.88, 1.0)),
-        hair_tone=draw("hair tone", (0.08, 0.3)),
-        background_tone=draw("background", (0.02, 0.1)),
+        tone=tones.skin,
+        flesh_tone=tones.flesh,
+        hair_tone=tones.hair,
+        background_tone=tones.background,
         fineness=draw("texture size", (0.82, 1.18)),
         gloss=draw("gloss", (0.05, 0.17)),
         mottle=draw("mottle", (0.015, 0.04)),
@@ -77,14 +86,34 @@ def draw_lids(people: People, poses: Poses) -> Lids:
     upper = at_rest + draw("upper follows", (0.72, 0.98)) * raised_mm + jitter_mm[..., 0]
     lower = anatomy.lid_height_mm - at_rest - draw("lower follows", (0.32, 0.52)) * raised_mm
     lower = lower + jitter_mm[..., 1] / 2
+
+    # In a blink the upper lid comes down to meet the lower. A third of blink frames are shut.
+    blinking = poses.frame.uniform("blink", shape=(1,)) < people.blinks
+    closure = blinking * np.minimum(poses.frame.uniform("closure", (0, 1.5), (1,)), 1)
+    upper = (1 - closure) * np.maximum(upper + lower, 0) - lower * (1 - 0.3 * closure)
+    lower = lower * (1 - 0.3 * closure)
     return Lids(
         centre_x=anatomy.interocular_mm[:, None] / 2 + anatomy.lid_outward_mm,
         corner_y=anatomy.lid_downward_mm + CORNER_DROP_MM - corner_rise,
         half_width=anatomy.lid_width_mm / 2,
-        upper=np.maximum(upper, -lower) - corner_rise,
+        upper=upper - corner_rise,
         lower=lower + corner_rise,
         tilt=draw("lid tilt", (0, 1.8)),
         skew=draw("lid skew", (0.05, 0.3)),
         crease_y=np.maximum(at_rest + 0.4 * raised_mm, upper - corner_rise - 1),
         radius=anatomy.cornea_offset_mm + anatomy.cornea_radius_mm + LID_CLEARANCE_MM,
+    )
+
+
+def draw_spectacles(people: People, person: Streams) -> Spectacles:
+    draw = person.uniform
+    return Spectacles(
+        worn=draw("wears spectacles") < people.spectacles,
+        height=draw("lens distance", (26, 30)),
+        centre_y=draw("lens y", (1, 5)),
+        half_width=draw("lens width", (22, 26)),
+        half_height=draw("lens height", (15, 20)),
+        rim_width=draw("rim width", (1, 3.5)),
+        squareness=draw("lens shape"),
+        tone=draw("rim tone", (0.04, 0.3)),
     )

@@ -9,39 +9,25 @@ import numpy as np
 from gazerig.geometry import Plane, Ray, unit
 from gazerig.geometry.rotations import (
     FORWARD,
-    direction_from_angles,
-    head_rotation,
     listing_rotation,
 )
 from gazerig.geometry.vectors import FloatArray, rotate
 from gazerig.synth.anatomy import Anatomy, draw_anatomy
-from gazerig.synth.scene import Head, Scene, Targets
+from gazerig.synth.placement import (
+    HEAD_RANGES,
+    HeadPose,
+    place_head,
+    target_in_space,
+    target_on_screen,
+)
+from gazerig.synth.scene import Scene
+from gazerig.synth.sections import Targets
 from gazerig.synth.settings import InputError
 from gazerig.synth.streams import IndexArray, Split, Streams
 
-CAMERA_AXIS = np.array([0.0, 0.0, 1.0])
+VOLUME_SLABS = 3
+LATTICE_SPAN = 0.8
 AIM_STEPS = 4  # each shrinks the error by the cornea's offset over the target's distance
-
-
-@dataclass(frozen=True)
-class HeadPose:
-    """The head's frame has its origin midway between the eyeball centres."""
-
-    cam_from_head: FloatArray
-    """(frames, 3, 3)"""
-    position_mm: FloatArray
-    """(frames, 3)"""
-
-    def to_camera(self, point_head_mm: FloatArray) -> FloatArray:
-        """For points of shape (frames, ..., 3)."""
-        flat = point_head_mm.reshape(len(point_head_mm), -1, 3)
-        moved = flat @ self.cam_from_head.mT + self.position_mm[:, None]
-        return moved.reshape(point_head_mm.shape)
-
-    def to_head(self, point_cam_mm: FloatArray) -> FloatArray:
-        flat = point_cam_mm.reshape(len(point_cam_mm), -1, 3)
-        moved = (flat - self.position_mm[:, None]) @ self.cam_from_head
-        return moved.reshape(point_cam_mm.shape)
 
 
 @dataclass(frozen=True)
@@ -58,7 +44,7 @@ class Poses:
     """(frames, 1)"""
     target_mm: FloatArray
     target_depth_mm: FloatArray
-    """(frames, eyes)"""
+    """(frames, eyes) The target's plane, or the middle of its third of a volume."""
     eyeball_centre_mm: FloatArray
     optical_axis: FloatArray
     visual_axis: FloatArray
@@ -98,9 +84,14 @@ def draw_poses(
     person = Streams(seed, split, frame.indices // scene.people.frames_each)
 
     anatomy = draw_anatomy(scene.people, person)
-    head = _draw_head(scene.head, frame)
+    head = place_head(
+        scene.rig,
+        np.array(
+            [frame.uniform(f"head {name}", getattr(scene.head, name)) for name in HEAD_RANGES]
+        ),
+    )
     eyeball_centre_mm = head.to_camera(anatomy.eyeball_centre_head_mm)
-    target_mm, depth_mm = _draw_targets(scene.targets, frame, head, eyeball_centre_mm)
+    target_mm, depth_mm = _draw_targets(scene, frame, head, eyeball_centre_mm)
     head_from_eye = _aim(anatomy, head.to_head(target_mm))
     cam_from_eye = head.cam_from_head[:, None] @ head_from_eye
     pupil = scene.people.pupil_diameter_mm
@@ -119,31 +110,47 @@ def draw_poses(
     )
 
 
-def _draw_head(head: Head, frame: Streams) -> HeadPose:
-    x_mm, y_mm = frame.uniform("head x", head.x_mm), frame.uniform("head y", head.y_mm)
-    z_mm = np.sqrt(frame.uniform("head distance", head.distance_mm) ** 2 - x_mm**2 - y_mm**2)
-    cam_from_head = head_rotation(
-        frame.uniform("head yaw", head.yaw_deg),
-        frame.uniform("head pitch", head.pitch_deg),
-        frame.uniform("head roll", head.roll_deg),
-    )
-    return HeadPose(cam_from_head, np.stack([x_mm, y_mm, z_mm], axis=-1))
-
-
 def _draw_targets(
-    targets: Targets, frame: Streams, head: HeadPose, eyeball_centre_mm: FloatArray
+    scene: Scene, frame: Streams, head: HeadPose, eyeball_centre_mm: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    """Direction first, then depth: the same image can then have its target on any plane."""
+    """Each eye's target, and the depth under which its errors are counted."""
+    targets = scene.targets
     shape = (1,) if targets.shared else (2,)
-    direction_head = direction_from_angles(
-        frame.uniform("target yaw", targets.yaw_deg, shape),
-        frame.uniform("target pitch", targets.pitch_deg, shape),
-    )
-    start_mm = head.position_mm[:, None] if targets.shared else eyeball_centre_mm
-    ray = Ray(start_mm, rotate(head.cam_from_head[:, None], direction_head))
-    plane = frame.uniform("target plane", (0, len(targets.depths_mm)), shape).astype(int)
-    depth_mm = np.broadcast_to(np.array(targets.depths_mm, float)[plane], (len(plane), 2))
-    return Plane(depth_mm[..., None] * CAMERA_AXIS, CAMERA_AXIS).intersect(ray), depth_mm
+    share = frame.uniform("target depth", shape=shape)
+    if targets.layout == "volume":
+        near_mm, far_mm = max(targets.depths_mm), min(targets.depths_mm)
+        depth_mm = far_mm + share * (near_mm - far_mm)
+        slab_mm = far_mm + (np.floor(share * VOLUME_SLABS) + 0.5) / VOLUME_SLABS * (
+            near_mm - far_mm
+        )
+    else:
+        depth_mm = slab_mm = np.array(targets.depths_mm, float)[
+            (share * len(targets.depths_mm)).astype(int)
+        ]
+
+    if targets.layout == "screen":
+        place = _place_on_screen(targets, frame, shape)
+        target_mm = target_on_screen(scene.screen.in_camera(scene.rig), place, depth_mm)
+    else:
+        yaw_deg = frame.uniform("target yaw", targets.yaw_deg, shape)
+        pitch_deg = frame.uniform("target pitch", targets.pitch_deg, shape)
+        start_mm = head.position_mm[:, None] if targets.shared else eyeball_centre_mm
+        target_mm = target_in_space(
+            head, start_mm, np.stack([yaw_deg, pitch_deg], axis=-1), depth_mm
+        )
+    return target_mm + np.zeros((2, 3)), slab_mm + np.zeros(2)
+
+
+def _place_on_screen(targets: Targets, frame: Streams, shape: tuple[int]) -> FloatArray:
+    """Frames visit the lattice in reading order. A second eye with its own target picks any."""
+    counts = np.array(targets.lattice)
+    turn = frame.indices[:, None] + frame.uniform("target cell", (0, counts.prod()), shape).astype(
+        int
+    ) * np.arange(shape[0])
+    cell = np.stack([turn, turn // counts[0]], axis=-1) % counts
+    if targets.scatter:
+        return (cell + frame.uniform("target scatter", shape=(*shape, 2))) / counts - 0.5
+    return LATTICE_SPAN * (cell - (counts - 1) / 2) / np.maximum(counts - 1, 1)
 
 
 def _aim(anatomy: Anatomy, target_head_mm: FloatArray) -> FloatArray:

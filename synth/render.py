@@ -1,11 +1,12 @@
 """Rendering: sensor frames, or the normalised crops directly."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from array_api_compat import array_namespace
 
 from gazerig.geometry import (
     PAPER_CROPS,
@@ -16,26 +17,26 @@ from gazerig.geometry import (
     View,
     normalise,
 )
-from gazerig.geometry.vectors import FloatArray
+from gazerig.geometry.vectors import Array, FloatArray
 from gazerig.geometry.warp import BILINEAR_VARIANCE_PX2, prefilter_sd_px
-from gazerig.synth.kernel import cpu
-from gazerig.synth.kernel.compiler import Floats, pack
-from gazerig.synth.kernel.records import Viewport
-from gazerig.synth.labels import detect_eyes, jitter, window_camera
+from gazerig.synth.casting import Picture, cast, viewports
+from gazerig.synth.glints import Glints
+from gazerig.synth.kernel.compiler import Floats
+from gazerig.synth.labels import Labels, detect_eyes, jitter, label
+from gazerig.synth.lens import pixel_grid, undistorted_grid
 from gazerig.synth.poses import Poses, draw_poses
 from gazerig.synth.scene import Scene
-from gazerig.synth.stage import Stage, vec
+from gazerig.synth.stage import Stage
 from gazerig.synth.streams import IndexArray, Split
-from gazerig.synth.threads import share_out
-
-NOISE_KEYS = (0, 2**24)
 
 
 @dataclass(frozen=True)
 class Crops:
-    eyes: NDArray[np.uint8]
+    """Images are uint8. In visible light they have a last axis of red, green and blue."""
+
+    eyes: Array
     """(frames, eyes, height, width), with the left eye first and mirrored."""
-    face: NDArray[np.uint8]
+    face: Array
     """(frames, height, width)"""
     normalisation: Normalisation
     poses: Poses
@@ -43,11 +44,22 @@ class Crops:
 
 @dataclass(frozen=True)
 class Frames:
-    images: NDArray[np.uint8]
-    """(frames, height, width)"""
-    cameras: list[Camera]
-    detections_px: FloatArray
-    poses: Poses
+    images: Array
+    """uint8 (frames, height, width). In visible light a last axis holds red, green and blue."""
+    masks: Array | None
+    """The `Part` at each pixel, if asked for."""
+    distance_mm: Array | None
+    """From the camera to the skin or eyeball at each pixel, if asked for."""
+    _glints: Glints = field(repr=False)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return label(self._glints.stage, self._glints)
+
+    @property
+    def cameras(self) -> list[Camera]:
+        camera = self._glints.stage.camera
+        return [Camera(camera.focal_px, at, camera.distortion) for at in camera.centre_px[:, 0]]
 
 
 def render_crops(
@@ -59,21 +71,30 @@ def render_crops(
     sizes: CropSizes = PAPER_CROPS,
     offsets: FloatArray | None = None,
     threads: int | None = None,
+    device: str = "cpu",
 ) -> Crops:
     """The normalised crops of these samples, drawn directly: no frame, and no warp.
 
     `offsets` (frames, eyes, 2) moves the detections further, in units of their interocular
-    distance, as training does for augmentation.
+    distance, as training does for augmentation. On a CUDA device the images are torch tensors.
     """
     stage = Stage(scene, draw_poses(scene, indices, seed, split))
-    camera = window_camera(stage)
-    detections_px = detect_eyes(stage, camera)
+    glints, detections_px = Glints(stage), detect_eyes(stage)
     if offsets is not None:
         detections_px = jitter(detections_px, offsets)
-    views = normalise(camera, detections_px, sizes)
-    eyes = _draw_crops(stage, views.eyes, sizes.eye, "eye noise", threads)
-    face = _draw_crops(stage, views.face[:, None], sizes.face, "face noise", threads)
-    return Crops(eyes, face[:, 0], views, stage.poses)
+    views = normalise(stage.camera, detections_px, sizes)
+
+    def draw(name: str, view: View, size: CropSize) -> Array:
+        cam_from_px = view.view_from_cam.mT @ _from_pixels(view.focal_px[..., None], size.centre_px)
+        shrink = stage.camera.focal_px.mean() / view.focal_px
+        filter_px2 = prefilter_sd_px(shrink) ** 2 + BILINEAR_VARIANCE_PX2
+        pixels = pixel_grid(size.width_px, size.height_px)[None]
+        return _draw(
+            glints, name, cam_from_px, filter_px2, pixels, threads=threads, device=device
+        ).grey
+
+    face = draw("face", views.face[:, None], sizes.face)[:, 0]
+    return Crops(draw("eyes", views.eyes, sizes.eye), face, views, stage.poses)
 
 
 def render_frames(
@@ -82,81 +103,58 @@ def render_frames(
     seed: int = 0,
     *,
     split: Split = "train",
+    masks: bool = False,
+    distance: bool = False,
     threads: int | None = None,
+    device: str = "cpu",
 ) -> Frames:
+    """What the camera's sensor records of these samples, with their labels."""
     stage = Stage(scene, draw_poses(scene, indices, seed, split))
-    camera = window_camera(stage)
-    width, height = scene.rig.window_px
-    cam_from_px = np.stack(
-        [np.linalg.inv(Camera(camera.focal_px, c[0]).matrix) for c in camera.centre_px]
+    glints, camera, rig = Glints(stage), stage.camera, scene.rig
+    if any(rig.distortion):
+        centres_px = camera.centre_px[: None if rig.follow_eyes else 1, 0]
+        pixels = np.stack([undistorted_grid(rig, tuple(centre)) for centre in centres_px])
+    else:
+        pixels = pixel_grid(*rig.image_px)[None]
+    cam_from_px = _from_pixels(camera.focal_px, camera.centre_px)
+    grey, parts, distance_mm = _draw(
+        glints,
+        "frame",
+        cam_from_px,
+        0.0,
+        pixels,
+        parts=masks,
+        distance=distance,
+        threads=threads,
+        device=device,
     )
-    views = _viewports(stage, cam_from_px[:, None], np.zeros((1, 1)), "frame noise")
-    images = _cast(stage, views, _pixel_grid(width, height), threads).reshape(-1, height, width)
     return Frames(
-        images,
-        [Camera(camera.focal_px, c[0]) for c in camera.centre_px],
-        detect_eyes(stage, camera),
-        stage.poses,
+        grey[:, 0], parts[:, 0] if masks else None, distance_mm[:, 0] if distance else None, glints
     )
 
 
-def _draw_crops(
-    stage: Stage, view: View, size: CropSize, noise: str, threads: int | None
-) -> NDArray[np.uint8]:
-    across, down, axis = np.moveaxis(view.view_from_cam, -2, 0)
-    across, down = across / view.focal_px[..., None], down / view.focal_px[..., None]
-    corner = axis - size.centre_px[0] * across - size.centre_px[1] * down
-    shrink = stage.scene.rig.focal_px / view.focal_px
-    filter_px2 = prefilter_sd_px(shrink) ** 2 + BILINEAR_VARIANCE_PX2
-    views = _viewports(stage, np.stack([across, down, corner], axis=-1), filter_px2, noise)
-    grey = _cast(stage, views, _pixel_grid(size.width_px, size.height_px), threads)
-    return grey.reshape(*views.shape[:2], size.height_px, size.width_px)
+def _from_pixels(focal_px: FloatArray, centre_px: FloatArray) -> FloatArray:
+    """The inverse camera matrices, (..., 3, 3)."""
+    focal_px, centre_px = np.broadcast_arrays(focal_px, centre_px)
+    matrix = np.tile(np.eye(3), (*focal_px.shape[:-1], 1, 1))
+    matrix[..., [0, 1], [0, 1]], matrix[..., :2, 2] = 1 / focal_px, -centre_px / focal_px
+    return matrix
 
 
-def _viewports(stage: Stage, cam_from_px: FloatArray, filter_px2: FloatArray, noise: str) -> Floats:
-    """`filter_px2` is the variance of the resampling that a warp from the sensor would do."""
-    rig, mm_per_px = stage.scene.rig, stage.mm_per_px[:, None]
-    head_from_px = stage.poses.head.cam_from_head.mT[:, None] @ cam_from_px
-    # A Gaussian filter averages 4πσ² pixels' noise.
-    noise_left = 1 / np.maximum(4 * np.pi * filter_px2, 1)
-    return pack(
-        Viewport(
-            across=vec(head_from_px[..., 0]),
-            down=vec(head_from_px[..., 1]),
-            forward=vec(head_from_px[..., 2]),
-            blur=np.sqrt(stage.blur_px[:, None] ** 2 + filter_px2) * mm_per_px,
-            filter_variance=filter_px2 * mm_per_px**2,
-            gain=stage.gain[:, None],
-            read_variance=rig.read_noise_grey**2 * noise_left,
-            shot_variance=rig.shot_noise_grey**2 * noise_left,
-            noise_key=np.floor(
-                stage.poses.frame.uniform(noise, NOISE_KEYS, cam_from_px.shape[1:2])
-            ),
-        )
-    )
-
-
-@lru_cache(maxsize=8)
-def _pixel_grid(width: int, height: int) -> Floats:
-    return np.array(np.meshgrid(range(width), range(height)), np.float32)[None]
-
-
-def _cast(stage: Stage, views: Floats, pixels: Floats, threads: int | None) -> NDArray[np.uint8]:
-    grey = np.empty((*views.shape[:2], pixels[0, 0].size), np.uint8)
-    frames, lights = stage.frames, stage.reflections
-    no_parts, no_distance = np.empty((0, 0, 0), np.uint8), np.empty((0, 0, 0), np.float32)
-
-    def cast_share(share: slice) -> None:
-        cpu.cast(
-            frames[share],
-            lights[share],
-            views[share],
-            pixels.reshape(1, 2, -1),
-            pixels.shape[-1],
-            grey[share],
-            no_parts,
-            no_distance,
-        )
-
-    share_out(cast_share, len(grey), threads)
-    return grey
+def _draw(
+    glints: Glints,
+    name: str,
+    cam_from_px: FloatArray,
+    filter_px2: FloatArray | float,
+    pixels: Floats,
+    **options: Any,
+) -> Picture:
+    """Cast each of the stage's colour channels, with noise of its own."""
+    stage, pictures = glints.stage, []
+    for channel in range(len(stage.channels)):
+        views = viewports(stage, cam_from_px, filter_px2, f"{name} noise {channel}")
+        pictures.append(cast(stage, glints.reflections, views, pixels, channel=channel, **options))
+    if len(pictures) == 1:
+        return pictures[0]
+    greys = [picture.grey for picture in pictures]
+    return pictures[0]._replace(grey=array_namespace(*greys).stack(greys, axis=-1))

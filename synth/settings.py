@@ -18,6 +18,14 @@ class InputError(ValueError):
     """Something that the user can mend. The message says what and how."""
 
 
+class KeyedError(ValueError):
+    """From a check across a section's keys, to name the one at fault."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
@@ -57,6 +65,7 @@ def _whole(value: Any) -> Any:
 
 # Strict, or `true` would pass as 1.
 Number = Annotated[float, Field(strict=True)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
 Whole = Annotated[int, Field(strict=True), BeforeValidator(_whole)]
 
 
@@ -73,11 +82,23 @@ def read_toml(
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: a {kind} file is at most 1 MB; is this the right file?")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return anchor_paths(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
+
+
+def anchor_paths(table: Mapping[str, Any], folder: Path) -> Table:
+    """Make the value of each `*_file` key absolute, so that it means the same from anywhere."""
+
+    def anchored(key: str, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return anchor_paths(value, folder)
+        is_path = key.endswith("_file") and isinstance(value, str) and value
+        return str((folder / Path(value).expanduser()).resolve()) if is_path else value
+
+    return {key: anchored(key, value) for key, value in table.items()}
 
 
 def parse_assignment(text: str) -> Table:
@@ -153,8 +174,9 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
         unknown = next(iter(flatten(nest({key: error["input"]}))), key)
         return f"{unknown}: unknown key; {_suggest(unknown, key, list(known))}"
     if error["type"] == "value_error":
-        # A check across several keys has no location, and names the key itself.
-        return f"{key}: {error['ctx']['error']}" if key else str(error["ctx"]["error"])
+        cause = error["ctx"]["error"]
+        key = ".".join(filter(None, [key, getattr(cause, "key", "")]))
+        return f"{key}: {cause}" if key else str(cause)
 
     if error["type"] == "missing":
         in_list = isinstance(error["loc"][-1], int)

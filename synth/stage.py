@@ -1,4 +1,4 @@
-"""Setting the stage: posed people, lights and looks, as the kernel's records."""
+"""Setting the stage: posed people and their looks, as the kernel's records."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,26 +6,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gazerig.geometry import LEFT, RIGHT, angle_between_deg, reflection_point, unit
-from gazerig.geometry.optics import AQUEOUS_INDEX
+from gazerig.geometry import LEFT, RIGHT, Camera, angle_between_deg, unit
 from gazerig.geometry.vectors import FloatArray, norm
+from gazerig.synth.head_file import load_head
+from gazerig.synth.kernel import cpu
 from gazerig.synth.kernel.compiler import Floats, pack
-from gazerig.synth.kernel.records import Eye, Frame, Lids, Reflections, Spectacles, Spot, Vec
-from gazerig.synth.looks import PATTERNS, draw_lids, draw_shape, draw_skin
+from gazerig.synth.kernel.records import Eye, Frame, Lids, Shape, Spectacles, vec
+from gazerig.synth.lens import window_centres_px
+from gazerig.synth.looks import PATTERNS, draw_lids, draw_shape, draw_skin, draw_spectacles
+from gazerig.synth.palette import Tones, infrared_tones, visible_tones
 from gazerig.synth.poses import Poses
 from gazerig.synth.scene import Scene
 
-CORNEAL_REFLECTANCE = ((AQUEOUS_INDEX - 1) / (AQUEOUS_INDEX + 1)) ** 2
-SCLERAL_ROUGHNESS_MM = 0.4
 DARK_PUPIL_TONE = 0.05
 BRIGHT_PUPIL_SD_DEG = 1.5
 """The retina sends light back the way that it came, in a cone of about this spread."""
 
 R = TypeVar("R", bound=tuple[Any, ...])
-
-
-def vec(array: FloatArray) -> Vec:
-    return Vec(array[..., 0], array[..., 1], array[..., 2])
 
 
 @dataclass(frozen=True)
@@ -35,14 +32,28 @@ class Stage:
     scene: Scene
     poses: Poses
 
+    def __len__(self) -> int:
+        return len(self.poses.frame.indices)
+
+    @cached_property
+    def camera(self) -> Camera:
+        """Shaped to broadcast against points that are (frames, n, 3)."""
+        rig = self.scene.rig
+        centres_px = window_centres_px(rig, self.poses.head.position_mm)
+        return Camera(rig.focal_px, centres_px[:, None], rig.distortion)
+
     @cached_property
     def mm_per_px(self) -> FloatArray:
         """(frames,) The size of a sensor pixel on the face."""
-        return norm(self.poses.head.position_mm) / self.scene.rig.focal_px
+        return self.poses.head.position_mm[:, 2] / self.camera.focal_px.mean()
 
     @cached_property
-    def blur_px(self) -> FloatArray:
-        return self.poses.frame.uniform("blur", self.scene.rig.blur_px)
+    def blur_mm(self) -> FloatArray:
+        """(frames,) SD of the optical blur, on the face."""
+        rig, distance_mm = self.scene.rig, norm(self.poses.head.position_mm)
+        defocus_disc_mm = rig.aperture_mm * np.abs(1 - distance_mm / rig.focus_mm)
+        in_focus_mm = self.poses.frame.uniform("blur", rig.blur_px) * self.mm_per_px
+        return np.hypot(in_focus_mm, defocus_disc_mm / 4)  # a disc's SD is a quarter of its width
 
     @cached_property
     def gain(self) -> FloatArray:
@@ -54,69 +65,57 @@ class Stage:
 
     @cached_property
     def camera_head_mm(self) -> FloatArray:
-        return self.poses.head.to_head(np.zeros_like(self.poses.head.position_mm))
+        return self.poses.head.to_head(np.zeros((len(self), 3)))
 
     @cached_property
     def lids(self) -> Lids:
         return draw_lids(self.scene.people, self.poses)
 
     @cached_property
-    def glints_mm(self) -> FloatArray:
-        """(frames, eyes, lights, 3) On the cornea's sphere, in camera coordinates."""
-        return self._mirrored(self.poses.cornea_centre_mm, self.poses.anatomy.cornea_radius_mm)
+    def shape(self) -> Shape:
+        return draw_shape(self.scene.people, self.poses)
 
     @cached_property
-    def frames(self) -> Floats:
-        """Packed `Frame` records."""
-        poses, eyes = self.poses, self._eyes()
-        lights_mm = np.broadcast_to(self.lights_mm, (len(self.gain), *self.lights_mm.shape))
-        toward_light = unit(unit(poses.head.to_head(lights_mm)).mean(axis=1))
-        return pack(
-            Frame(
-                camera=vec(self.camera_head_mm),
-                toward_light=vec(toward_light),
-                shape=draw_shape(poses),
-                skin=draw_skin(poses.person),
-                spectacles=Spectacles(0, 0, 0, 1, 1, 1, 0, 0),
-                left_lids=_one_side(self.lids, LEFT),
-                right_lids=_one_side(self.lids, RIGHT),
-                left_eye=_one_side(eyes, LEFT),
-                right_eye=_one_side(eyes, RIGHT),
-            )
+    def spectacles(self) -> Spectacles:
+        return draw_spectacles(self.scene.people, self.poses.person)
+
+    @cached_property
+    def baked(self) -> Floats | None:
+        path = self.scene.people.head_file
+        return load_head(path).relief_mm.ravel() if path else None
+
+    @cached_property
+    def channels(self) -> list[Floats]:
+        """Packed `Frame` records: one set for infrared, or one each for red, green and blue."""
+        person = self.poses.person
+        if self.scene.rig.spectrum == "infrared":
+            return [self._frames(infrared_tones(person))]
+        return [self._frames(visible_tones(person, channel)) for channel in range(3)]
+
+    def on_skin(self, x_mm: FloatArray, y_mm: FloatArray) -> FloatArray:
+        """(frames, ..., 3) Points of the face, with the lids shut, at these head coordinates."""
+        points = np.stack([x_mm, y_mm, np.zeros_like(x_mm)], axis=-1, dtype=np.float32)
+        cpu.lift_onto_skin(self.channels[0], self.baked, points.reshape(len(self), -1, 3))
+        return points
+
+    def _frames(self, tones: Tones) -> Floats:
+        poses, eyes = self.poses, self._eyes(tones)
+        lights_mm = np.broadcast_to(self.lights_mm, (len(self), *self.lights_mm.shape))
+        frame = Frame(
+            camera=vec(self.camera_head_mm),
+            toward_light=vec(unit(unit(poses.head.to_head(lights_mm)).mean(axis=1))),
+            shape=self.shape,
+            skin=draw_skin(poses.person, tones),
+            spectacles=self.spectacles,
+            left_lids=_one_side(self.lids, LEFT),
+            right_lids=_one_side(self.lids, RIGHT),
+            left_eye=_one_side(eyes, LEFT),
+            right_eye=_one_side(eyes, RIGHT),
         )
+        return pack(frame)
 
-    @cached_property
-    def reflections(self) -> Floats:
-        """Packed `Reflections`, (frames, eyes, lights)."""
+    def _eyes(self, tones: Tones) -> Eye:
         poses, anatomy = self.poses, self.poses.anatomy
-        scleral_mm = self._mirrored(poses.eyeball_centre_mm, anatomy.eyeball_radius_mm)
-        tear_film = poses.frame.uniform("tear film", (0.8, 1.5), (2,))
-        reflectance = CORNEAL_REFLECTANCE * tear_film * self.scene.rig.glints
-        cornea = self._spot(self.glints_mm, anatomy.cornea_radius_mm, reflectance, 0)
-        sclera = self._spot(
-            scleral_mm, anatomy.eyeball_radius_mm, reflectance / 2, SCLERAL_ROUGHNESS_MM
-        )
-        return pack(Reflections(cornea, sclera, cornea))
-
-    def _mirrored(self, centre_mm: FloatArray, radius_mm: FloatArray) -> FloatArray:
-        camera = np.zeros(3)
-        return reflection_point(camera, self.lights_mm, centre_mm[:, :, None], radius_mm[..., None])
-
-    def _spot(
-        self, point_mm: FloatArray, radius_mm: FloatArray, reflectance: FloatArray, size_mm: float
-    ) -> Spot:
-        # A mirror ball sends back as much light as a white disc of half its radius.
-        flux_mm2 = reflectance * np.pi * (radius_mm / 2) ** 2 * self.gain[:, None]
-        sd_mm = np.hypot(self.blur_px * self.mm_per_px, size_mm)[:, None]
-        spread_mm2 = 2 * np.pi * sd_mm**2
-        peak = flux_mm2 / len(self.lights_mm) / spread_mm2
-        area_mm2 = spread_mm2 * (np.minimum(peak, 1) + np.log(np.maximum(peak, 1)))
-        exists = np.isfinite(point_mm[..., 0])
-        position = vec(self.poses.head.to_head(np.nan_to_num(point_mm)))
-        return Spot(position, sd_mm[..., None], area_mm2[..., None] * exists)
-
-    def _eyes(self) -> Eye:
-        poses, anatomy, draw = self.poses, self.poses.anatomy, self.poses.person.uniform
         across, down, backward = np.moveaxis(poses.head_from_eye, -1, 0)
         return Eye(
             centre=vec(anatomy.eyeball_centre_head_mm),
@@ -130,21 +129,21 @@ class Stage:
             iris_depth=anatomy.iris_depth_mm,
             pupil_radius=poses.pupil_radius_mm,
             pupil_depth=anatomy.pupil_depth_mm,
-            sclera_tone=draw("sclera tone", (0.6, 0.68), (1,)),
-            iris_tone=draw("iris tone", (0.33, 0.5), (1,)),
+            sclera_tone=tones.sclera[:, None],
+            iris_tone=tones.iris[:, None],
             pupil_tone=DARK_PUPIL_TONE + self._pupil_glow(),
-            pattern=np.floor(draw("iris pattern", PATTERNS, (2,))),
+            pattern=np.floor(poses.person.uniform("iris pattern", PATTERNS, (2,))),
         )
 
     def _pupil_glow(self) -> FloatArray:
         """Light back from the retina, which grows with the pupil's size."""
-        poses = self.poses
+        poses, rig = self.poses, self.scene.rig
         pupil_mm = poses.pupil_mm[:, :, None]
         off_axis_deg = angle_between_deg(-pupil_mm, self.lights_mm - pupil_mm)
         returned = np.exp(-0.5 * (off_axis_deg / BRIGHT_PUPIL_SD_DEG) ** 2).mean(axis=-1)
         retina = poses.person.uniform("retina", (0.55, 0.75), (1,))
         glow = np.minimum(retina * np.sqrt(poses.pupil_radius_mm / 2), 0.75)
-        return glow * returned * self.scene.rig.bright_pupil
+        return glow * returned * (rig.bright_pupil and rig.spectrum == "infrared")
 
 
 def _one_side(record: R, side: int) -> R:

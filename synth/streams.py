@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.scene import TAIL_SD
 
 Split: TypeAlias = Literal["train", "validation", "test"]
 """Each split has its own people and frames."""
 IndexArray: TypeAlias = NDArray[np.int64]
 
+TAIL_SD = 3.5
+"""Normal draws stop here, so that every eye can be built. It costs 0.04% of the SD."""
 GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from gazerig.geometry import CropSize, CropSizes
-from gazerig.synth.scene import Fraction
-from gazerig.synth.settings import Number, Settings, Whole
+from gazerig.synth.settings import Fraction, Number, Settings, Whole
 
 MAX_SAMPLES = 10**9
 CropPixels = Annotated[Whole, Field(ge=8, le=512)]
@@ -21,7 +20,7 @@ class Network(Settings):
     trunk: Literal["plain", "resnet18"] = "plain"
     """`plain` is the convolutions below, flattened. `resnet18` is the paper's, pooled."""
     eye_layers: tuple[Layer, ...] = Field(
-        ((16, 4, 2), (32, 4, 2), (64, 3, 2), (64, 3, 2)), min_length=1, max_length=16
+        ((16, 4, 2), (32, 3, 2), (48, 3, 2), (48, 3, 1), (48, 3, 2)), min_length=1, max_length=16
     )
     """Channels, kernel size and stride of each layer in the eyes' plain trunk."""
     face_layers: tuple[Layer, ...] = Field(
@@ -30,13 +29,13 @@ class Network(Settings):
     """The same for the face's."""
     eye_px: tuple[CropPixels, CropPixels] = (56, 40)
     """Width and height of an eye crop."""
-    eye_interocular_px: Number = Field(170.0, ge=16, le=2000)
+    eye_interocular_px: Number = Field(185.0, ge=16, le=2000)
     """Distance between the eye detections at an eye crop's scale."""
     face_px: tuple[CropPixels, CropPixels] = (48, 12)
     """Width and height of the face crop."""
     face_interocular_px: Number = Field(20.0, ge=4, le=2000)
     """Distance between the eye detections in the face crop."""
-    head_width: Whole = Field(128, ge=4, le=8192)
+    head_width: Whole = Field(96, ge=4, le=8192)
     """Width of the two hidden layers in each fully connected head."""
     head_batch_norm: bool = False
     """Whether the heads use batch normalisation. The trunks always do."""
@@ -67,7 +66,7 @@ class Network(Settings):
 
 
 class Training(Settings):
-    samples: Whole = Field(300_000, ge=4, le=MAX_SAMPLES)
+    samples: Whole = Field(400_000, ge=4, le=MAX_SAMPLES)
     """Samples seen, repeats included."""
     distinct_samples: Whole = Field(MAX_SAMPLES, ge=1, le=MAX_SAMPLES)
     """Size of the training set. Samples past this number repeat it in a new order."""
@@ -75,11 +74,11 @@ class Training(Settings):
     """Samples of other people, on which the weights to keep are chosen."""
     validations: Whole = Field(12, ge=1, le=10_000)
     """Number of evenly spaced validations."""
-    batch_size: Whole = Field(64, ge=4, le=8192)
+    batch_size: Whole = Field(96, ge=4, le=8192)
     """Samples in a step."""
     optimiser: Literal["muon", "adam"] = "muon"
     """`muon` orthogonalises the hidden layers' updates, and leaves the rest to Adam."""
-    learning_rate: Number = Field(3e-3, gt=0, le=1)
+    learning_rate: Number = Field(4e-3, gt=0, le=1)
     """Peak learning rate."""
     schedule: Literal["warm-up-decay", "constant"] = "warm-up-decay"
     """`warm-up-decay` rises for 5% of the steps, then falls linearly to zero."""

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from itertools import pairwise
 from typing import TypeVar
 
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor
 
 from gazerig.geometry import CropSizes, View
-from gazerig.geometry.vectors import FloatArray
+from gazerig.geometry.vectors import Array, FloatArray
 from gazerig.synth import Crops, Scene, render_crops
 from gazerig.synth.streams import IndexArray, Split, Streams
 from gazerig.train3d.config import Training
@@ -70,6 +71,7 @@ class Source:
             sizes=self.sizes,
             offsets=offsets,
             threads=torch.get_num_threads(),
+            device=str(self.device) if find_spec("numba_cuda") else "cpu",
         )
         self.clock.seconds += time.perf_counter() - started
         return crops
@@ -85,10 +87,15 @@ class Source:
             dtype = torch.float32 if array.dtype.kind == "f" else None
             return torch.tensor(array[rows], dtype=dtype, device=self.device)
 
+        def grey(images: Array) -> Tensor:
+            pixels = torch.as_tensor(images[rows], device=self.device)
+            in_colour = self.scene.rig.spectrum == "visible"
+            return pixels.float().mean(dim=-1).round().byte() if in_colour else pixels
+
         views = crops.normalisation.eyes
         inputs = Inputs(
-            eyes=tensor(crops.eyes),
-            face=tensor(crops.face),
+            eyes=grey(crops.eyes),
+            face=grey(crops.face),
             eye_views=View(tensor(views.view_from_cam), tensor(views.focal_px)),
             rough_distance_mm=tensor(crops.normalisation.rough_distance_mm),
         )

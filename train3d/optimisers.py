@@ -66,7 +66,10 @@ def make_optimisers(
     adam = torch.optim.AdamW(groups, lr=config.learning_rate, weight_decay=0, fused=True)
     if not hidden:
         return [adam]
-    return [adam, Muon([p for p in matrices if p in hidden], config.learning_rate, config.weight_decay)]
+    return [
+        adam,
+        Muon([p for p in matrices if p in hidden], config.learning_rate, config.weight_decay),
+    ]
 
 
 def pace(step: int, steps: int, config: Training) -> float:

@@ -19,7 +19,6 @@ from gazerig.train3d.network import GazeNetwork
 from gazerig.train3d.optimisers import make_optimisers, pace
 
 
-
 class DivergedError(RuntimeError):
     pass
 

@@ -16,6 +16,7 @@ Real: TypeAlias = Any
 Whole: TypeAlias = Any
 """An integer of any width."""
 Floats: TypeAlias = NDArray[np.float32]
+Bytes: TypeAlias = NDArray[np.uint8]
 F = TypeVar("F", bound=Callable[..., Any])
 
 SOURCE_DIGEST = hashlib.sha256(

@@ -4,53 +4,42 @@ from collections.abc import Callable
 
 import numpy as np
 from numba import carray
-from numpy.typing import NDArray
 
 from gazerig.synth.kernel.compiler import (
     SOURCE_DIGEST,
+    Bytes,
     Floats,
-    blank,
     entry_point,
     stack_floats,
     unpack,
 )
-from gazerig.synth.kernel.face import base_height, relief
-from gazerig.synth.kernel.records import Frame, Viewport
-from gazerig.synth.kernel.tile import (
-    PART,
-    ROWS,
-    SEARCH,
-    TONE,
-    distance_to_camera,
-    expose,
-    shade_tile,
-)
+from gazerig.synth.kernel.face import Baked, base_height, relief
+from gazerig.synth.kernel.tile import FRAME, ROWS, SEARCH, VIEWPORT, read_out, shade_tile
 
 TILE_PIXELS = 256
 TILE_FLOATS = ROWS * TILE_PIXELS
-FRAME, VIEWPORT = blank(Frame), blank(Viewport)
 
 
 def _entry_points(digest: str) -> tuple[Callable[..., None], ...]:
     @entry_point
     def cast(
         frames: Floats,
+        baked: Baked,
         lights: Floats,
         views: Floats,
         pixels: Floats,
         width: int,
-        grey: NDArray[np.uint8],
-        parts: NDArray[np.uint8],
+        grey: Bytes,
+        parts: Bytes,
         distance_mm: Floats,
     ) -> None:
-        """Draw each view of each frame into `grey`, which is (frames, views, pixels).
+        """Draw each view of each frame. The outputs are (frames, views, pixels).
 
-        `pixels` is (1 or frames, 2, pixels), in rows of `width`. The last two outputs are skipped
-        if they are empty.
+        `pixels` is (1 or frames, 2, pixels), in rows of `width`.
         """
         _ = digest
         tile = carray(stack_floats(TILE_FLOATS), (ROWS, TILE_PIXELS))
-        tile[:] = 1
+        tile[:, :] = 1
         count, stride = pixels.shape[2], width * max(TILE_PIXELS // width, 1)
         for n, v in np.ndindex(views.shape[:2]):
             frame, view = unpack(frames[n], FRAME), unpack(views[n, v], VIEWPORT)
@@ -60,24 +49,19 @@ def _entry_points(digest: str) -> tuple[Callable[..., None], ...]:
                 tile[SEARCH] = 0
                 for first in range(left, count, stride):
                     run = slice(first, first + min(TILE_PIXELS, stride - left))
-                    shade_tile(frame, view, lights[n], us[run], vs[run], tile)
-                    shown = grey[n, v][run]
-                    for i in range(len(shown)):
-                        shown[i] = expose(view, tile[TONE, i], first + i)
-                    if parts.size:
-                        for i in range(len(shown)):
-                            parts[n, v, first + i] = tile[PART, i]
-                            distance_mm[n, v, first + i] = distance_to_camera(frame, tile, i)
+                    shade_tile(frame, baked, view, lights[n], us[run], vs[run], tile)
+                    outputs = grey[n, v][run], parts[n, v][run], distance_mm[n, v][run]
+                    read_out(frame, view, tile, first, *outputs)
 
     @entry_point
-    def lift_onto_skin(frames: Floats, points: Floats) -> None:
+    def lift_onto_skin(frames: Floats, baked: Baked, points: Floats) -> None:
         """Fill in the z of (frames, points, 3) from their x and y."""
         _ = digest
         for n in range(len(frames)):
             frame = unpack(frames[n], FRAME)
             for point in points[n]:
                 x, y = point[0], point[1]
-                point[2] = -base_height(frame.shape, x, y) - relief(frame, x, y)
+                point[2] = -base_height(frame.shape, x, y) - relief(frame, baked, x, y)
 
     return cast, lift_onto_skin
 

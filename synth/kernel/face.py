@@ -1,16 +1,18 @@
 """The surface of the face, with the lids shut, and where a ray meets it."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gazerig.synth.kernel.compiler import Real, inline
+from gazerig.synth.head_file import MAP_CELL_MM, MAP_CELLS
+from gazerig.synth.kernel.compiler import Floats, Real, inline
 from gazerig.synth.kernel.maths import (
     along,
     bump,
     clamp,
     dot,
     minus,
+    mix,
     root,
     smooth,
     smooth_max,
@@ -21,6 +23,11 @@ from gazerig.synth.kernel.records import Frame, Shape, Vec
 
 HIGHEST_RELIEF = np.float32(45)
 LOWEST_RELIEF = np.float32(-45)
+CELLS_PER_MM = np.float32(1 / MAP_CELL_MM)
+MAP_MIDDLE = np.float32((MAP_CELLS - 1) / 2)
+
+Baked: TypeAlias = Floats | None
+"""A head's relief as a flattened square map, centred between the eyes, or else None."""
 
 
 @inline
@@ -50,12 +57,13 @@ def socket(shape: Shape, x: Real, y: Real) -> Real:
 def nose(shape: Shape, x: Real, y: Real) -> Real:
     down = smooth_max(y + 6.0, 0.0, 12.0)
     ridge = shape.bridge_height + shape.nose_slope * down
+    ridge *= smooth(1.2 + y * (1.0 / 45.0))  # into the forehead
     rounded_off = smooth((shape.nose_length + 13.0 - y) * (1.0 / 17.0))
     return ridge * rounded_off * bump(square(x / (shape.nose_width + 0.12 * down)))
 
 
 @inline
-def features(shape: Shape, x: Real, y: Real) -> Real:
+def modelled_features(shape: Shape, x: Real, y: Real) -> Real:
     """Brow ridge, sockets, nose, cheeks and mouth, as a height above the ellipsoid."""
     aside = past_eye(shape, x)
     brow = bump(
@@ -70,22 +78,41 @@ def features(shape: Shape, x: Real, y: Real) -> Real:
 
 
 @inline
+def baked_features(baked: Floats, x: Real, y: Real) -> Real:
+    last = 2.0 * MAP_MIDDLE - 0.01
+    column = clamp(x * CELLS_PER_MM + MAP_MIDDLE, 0.0, last)
+    row = clamp(y * CELLS_PER_MM + MAP_MIDDLE, 0.0, last)
+    across, down = column - np.float32(np.int32(column)), row - np.float32(np.int32(row))
+    at = np.uint32(np.int32(row) * MAP_CELLS + np.int32(column))
+    below = np.uint32(at + MAP_CELLS)
+    top = mix(baked[at], baked[np.uint32(at + 1)], across)
+    return mix(top, mix(baked[below], baked[np.uint32(below + 1)], across), down)
+
+
+@inline
+def features(shape: Shape, baked: Baked, x: Real, y: Real) -> Real:
+    if baked is None:  # settled when the kernel is compiled
+        return modelled_features(shape, x, y)
+    return baked_features(baked, x, y)
+
+
+@inline
 def lid_height(frame: Frame, x: Real, y: Real) -> Real:
     """The lids wrap the eyeball, and reach further toward the nose than toward the temple."""
     radius = frame.left_lids.radius if x > 0.0 else frame.right_lids.radius
     outward = abs(x) - frame.shape.eye_x
-    outward *= 0.8 if outward > 0.0 else 0.72
+    outward *= 0.9 if outward > 0.0 else 0.72
     down = y * (0.78 if y > 0.0 else 0.88)
     squared_sine = (outward * outward + down * down) / (radius * radius)
     # Close to a sphere, but it falls on past the rim, where a square root would stop.
-    return radius * (1.0 - squared_sine * (0.5 + squared_sine * (0.125 + 0.1 * squared_sine)))
+    return radius * (1.0 - squared_sine * (0.5 + 0.11 * squared_sine))
 
 
 @inline
-def relief(frame: Frame, x: Real, y: Real) -> Real:
+def relief(frame: Frame, baked: Baked, x: Real, y: Real) -> Real:
     """Height of the skin above the ellipsoid."""
     lids = lid_height(frame, x, y) - base_height(frame.shape, x, y)
-    return smooth_max(features(frame.shape, x, y), lids, 6.5)
+    return smooth_max(features(frame.shape, baked, x, y), lids, 7.5)
 
 
 @inline
@@ -122,12 +149,13 @@ class Search(NamedTuple):
 
 
 @inline
-def begin_search(shape: Shape, start: Vec, direction: Vec, guess: Real) -> Search:
+def begin_search(shape: Shape, baked: Baked, start: Vec, direction: Vec, guess: Real) -> Search:
     """A ray that crosses the midline above the guess starts there, so the nose can stop it."""
     sideways = direction.x if abs(direction.x) > 0.001 else 0.001
     crossing = along(start, direction, -start.x / sideways)
     level = -crossing.z - base_height(shape, 0.0, crossing.y)
-    level = level if (level > guess) & (level < nose(shape, 0.0, crossing.y) + 4.0) else guess
+    ridge = features(shape, baked, 0.0, crossing.y)
+    level = level if (level > guess) & (level < ridge + 4.0) else guess
     return Search(level, level, 0.0, LOWEST_RELIEF, HIGHEST_RELIEF)
 
 
@@ -145,13 +173,13 @@ def refine(search: Search, gap: Real, longest_step: Real) -> Search:
 
 
 @inline
-def surface_normal(frame: Frame, point: Vec, level: Real, step: Real) -> Vec:
+def surface_normal(frame: Frame, baked: Baked, point: Vec, level: Real, step: Real) -> Vec:
     shape, x, y = frame.shape, point.x, point.y
     on_base = minus(Vec(x, y, point.z + level), shape.centre)
     base = to_unit_sphere(shape, to_unit_sphere(shape, on_base))
     # Three samples about the point. `level` is only as exact as the search, so it is not one.
     x, y = x - step * (1.0 / 3.0), y - step * (1.0 / 3.0)
-    here = relief(frame, x, y)
-    rise_x = (relief(frame, x + step, y) - here) * (1.0 / step)
-    rise_y = (relief(frame, x, y + step) - here) * (1.0 / step)
+    here = relief(frame, baked, x, y)
+    rise_x = (relief(frame, baked, x + step, y) - here) * (1.0 / step)
+    rise_y = (relief(frame, baked, x, y + step) - here) * (1.0 / step)
     return unit(Vec(base.x + base.z * rise_x, base.y + base.z * rise_y, base.z))

@@ -62,6 +62,9 @@ def margins(lids: Lids, outward: Real) -> tuple[Real, Real, Real]:
 def locate(lids: Lids, x: Real, y: Real) -> LidPlace:
     outward = (abs(x) - lids.centre_x) / lids.half_width
     upper, middle, lower = margins(lids, outward)
+    # Past the corners the margins must cross, even when the lids are shut.
+    crossed = max(8.0 - lids.upper - lids.lower, 0.0) * max(0.5 * (outward * outward - 1.0), 0.0)
+    upper, lower = upper + crossed, lower - crossed
     # The margins slope toward the corners, where a vertical gap overstates the distance.
     inside = min(y - upper, lower - y) * (1.0 - 0.2 * min(outward * outward, 1.0))
     arc = max(1.0 - outward * outward, 0.0)
@@ -69,14 +72,14 @@ def locate(lids: Lids, x: Real, y: Real) -> LidPlace:
 
 
 @inline
-def openness(lids: Lids, point: Vec, direction: Vec, blur: Real) -> tuple[Real, Real]:
-    """The share of a pixel that passes the lids' outer edge, and the share that passes both."""
+def openness(lids: Lids, point: Vec, direction: Vec, blur: Real) -> Real:
+    """The share of a pixel that passes both the outer and the inner edge of the lids."""
     depth = LID_THICKNESS / direction.z
     outer = locate(lids, point.x, point.y)
     inner = locate(lids, point.x + direction.x * depth, point.y + direction.y * depth)
     # A slit that is thinner than the blur lets little through, and a shut lid nothing.
     slit = edge(-(outer.above_upper + outer.below_lower) - 2.3 * blur, blur)
-    return edge(outer.inside, blur), edge(min(outer.inside, inner.inside), blur) * slit
+    return edge(min(outer.inside, inner.inside), blur) * slit
 
 
 @inline

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gazerig.synth.kernel.compiler import Real
 
 
@@ -9,6 +11,10 @@ class Vec(NamedTuple):
     x: Real
     y: Real
     z: Real
+
+
+def vec(array: np.ndarray) -> Vec:
+    return Vec(array[..., 0], array[..., 1], array[..., 2])
 
 
 class Shape(NamedTuple):

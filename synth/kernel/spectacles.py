@@ -20,5 +20,6 @@ def spectacles(frame: Frame, start: Vec, direction: Vec, blur: Real) -> tuple[Re
     from_bar = max(from_bar, half_rim - outside, aside - pair.half_width - 5.0)
     from_wire = min(abs(outside - half_rim), from_bar)
     wire = edge(half_rim - from_wire, blur) - edge(-half_rim - from_wire, blur)
-    highlight = 0.25 * bump(square(from_wire * (2.5 / half_rim))) * x2
+    wire = wire if start.z > -pair.height else 0.0  # the nose passes through the plane
+    highlight = 0.12 * bump(square(from_wire * (2.5 / half_rim))) * x2
     return edge(-outside, blur), wire, pair.tone + highlight

@@ -10,9 +10,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from gazerig.synth.kernel.compiler import Floats, Real, blank, inline, unpack
+from gazerig.synth.kernel.compiler import Bytes, Floats, Real, blank, inline, unpack
 from gazerig.synth.kernel.eyeball import shade_ball, shade_iris, spot_coverage, spot_profile
 from gazerig.synth.kernel.face import (
+    Baked,
     Search,
     begin_search,
     hit_level,
@@ -22,18 +23,18 @@ from gazerig.synth.kernel.face import (
 )
 from gazerig.synth.kernel.lids import lashes, locate, nearer_lids, openness
 from gazerig.synth.kernel.maths import along, byte, clamp, dot, edge, minus, mix, random_bytes, unit
-from gazerig.synth.kernel.records import Eye, Frame, Lids, Reflections, Vec, Viewport
+from gazerig.synth.kernel.records import Eye, Frame, Lids, Reflections, Spot, Vec, Viewport
 from gazerig.synth.kernel.skin import lid_folds, lid_margin, lit_skin, marked_skin, on_margin
 from gazerig.synth.kernel.spectacles import spectacles
 
 # The tile's rows. A vector takes three, and a search five.
 DIRECTION, POINT, NORMAL, EYE_DIRECTION, EYE_POINT, SEARCH = range(0, 18, 3)
-HEAD, TONE, OPEN, EYE_WEIGHT, PART, LENS, GLARE = range(SEARCH + 5, SEARCH + 12)
-PIXEL, EYE_TONE, PUPIL, CORNEA, SCLERA, GLOSS, GLINT, DEPTH, ROWS = range(GLARE + 1, GLARE + 10)
+HEAD, TONE, OPEN, EYE_WEIGHT, PART, LENS = range(SEARCH + 5, SEARCH + 11)
+PIXEL, EYE_TONE, PUPIL, CORNEA, SCLERA, GLOSS, DEPTH, ROWS = range(LENS + 1, LENS + 9)
 
-MOST_SEARCH_STEPS = 14
+MOST_SEARCH_STEPS = 20
 LENS_TRANSMISSION = np.float32(0.85)
-REFLECTIONS = blank(Reflections)
+FRAME, VIEWPORT, REFLECTIONS = blank(Frame), blank(Viewport), blank(Reflections)
 
 
 class Part(IntEnum):
@@ -71,7 +72,9 @@ def get_search(tile: Floats, i: int) -> Search:
 
 
 @inline
-def trace_face(frame: Frame, view: Viewport, us: Floats, vs: Floats, tile: Floats) -> None:
+def trace_face(
+    frame: Frame, baked: Baked, view: Viewport, us: Floats, vs: Floats, tile: Floats
+) -> None:
     """Each search starts from the level left in its column, that of a pixel just above."""
     count = len(us)
     for i in range(count):
@@ -80,7 +83,7 @@ def trace_face(frame: Frame, view: Viewport, us: Floats, vs: Floats, tile: Float
         start = along(frame.camera, direction, -dot(frame.camera, direction))
         put(tile, DIRECTION, i, direction)
         put(tile, POINT, i, start)
-        put(tile, SEARCH, i, begin_search(frame.shape, start, direction, tile[SEARCH, i]))
+        put(tile, SEARCH, i, begin_search(frame.shape, baked, start, direction, tile[SEARCH, i]))
 
     tolerance = 0.25 + view.blur  # the step that follows this test leaves far less
     for _ in range(MOST_SEARCH_STEPS):
@@ -88,7 +91,7 @@ def trace_face(frame: Frame, view: Viewport, us: Floats, vs: Floats, tile: Float
         for i in range(count):
             search, direction = get_search(tile, i), get(tile, DIRECTION, i)
             point, inside = hit_level(frame.shape, get(tile, POINT, i), direction, search.level)
-            gap = relief(frame, point.x, point.y) - search.level
+            gap = relief(frame, baked, point.x, point.y) - search.level
             # A step may not carry the ray sideways through the nose.
             put(tile, SEARCH, i, refine(search, gap, 5.0 * direction.z / (abs(direction.x) + 0.1)))
             unsettled = np.int32(unsettled | np.int32(abs(gap) > tolerance))
@@ -99,7 +102,7 @@ def trace_face(frame: Frame, view: Viewport, us: Floats, vs: Floats, tile: Float
         level, direction = tile[SEARCH, i], get(tile, DIRECTION, i)
         point, inside = hit_level(frame.shape, get(tile, POINT, i), direction, level)
         put(tile, POINT, i, point)
-        put(tile, NORMAL, i, surface_normal(frame, point, level, max(0.3, view.blur)))
+        put(tile, NORMAL, i, surface_normal(frame, baked, point, level, max(0.3, view.blur)))
         tile[HEAD, i] = edge(inside, view.blur)
 
 
@@ -111,24 +114,24 @@ def shade_face(frame: Frame, blur: Real, count: int, tile: Floats) -> None:
         point, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
         tile[TONE, i] = lit_skin(frame, point, get(tile, NORMAL, i), direction, blur)
     for i in range(count):
-        tone = marked_skin(frame, get(tile, POINT, i), tile[TONE, i], blur)
-        tile[TONE, i] = mix(skin.background_tone, tone, tile[HEAD, i])
+        tile[TONE, i] = marked_skin(frame, get(tile, POINT, i), tile[TONE, i], blur)
         tile[PART, i] = SKIN_PART if tile[HEAD, i] > 0.5 else BACKGROUND_PART
 
     for i in range(count):
         point, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
         lids = nearer_lids(frame, point.x)
         place = locate(lids, point.x, point.y)
-        _, passed = openness(lids, point, direction, blur)
+        passed = openness(lids, point, direction, blur)
         tone = tile[TONE, i] * lid_folds(skin, lids, place, blur)
         tone = mix(tone, lid_margin(skin, place, point.x, blur), on_margin(place, blur))
-        tile[OPEN, i] = passed
+        tile[OPEN, i] = passed * tile[HEAD, i]
         tile[TONE, i] = tone * (1.0 - passed)
     for i in range(count):
         point, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
         lids = nearer_lids(frame, point.x)
         hair = lashes(skin, lids, locate(lids, point.x, point.y), point.x, direction, blur)
-        tile[TONE, i] = mix(tile[TONE, i], 0.5 * skin.hair_tone, hair)
+        tone = mix(tile[TONE, i], 0.5 * skin.hair_tone, hair)
+        tile[TONE, i] = mix(skin.background_tone, tone, tile[HEAD, i])
         tile[EYE_WEIGHT, i] = tile[OPEN, i] * (1.0 - hair)
 
 
@@ -162,66 +165,68 @@ def shade_eye(
         ball = shade_ball(frame, eye, lids, start, direction, view.blur)
         tile[EYE_TONE, i] = mix(ball.tone, tile[EYE_TONE, i], ball.limbus) * ball.shade
         tile[CORNEA, i], tile[SCLERA, i] = ball.cornea, ball.sclera
-        tile[GLOSS, i], tile[GLINT, i], tile[DEPTH, i] = ball.scleral_gloss, 0.0, ball.distance
+        tile[GLOSS, i], tile[DEPTH, i] = ball.scleral_gloss, ball.distance
 
     for light in range(len(lights)):
-        spots = unpack(lights[light], REFLECTIONS)
-        sharp = spot_profile(spots.cornea, view.filter_variance)
-        broad = spot_profile(spots.sclera, view.filter_variance)
+        spot = unpack(lights[light], REFLECTIONS).sclera
+        profile = spot_profile(spot, view.filter_variance)
         for i in range(padded):
-            start, direction = get(tile, EYE_POINT, i), get(tile, EYE_DIRECTION, i)
-            glint = tile[CORNEA, i] * spot_coverage(spots.cornea, sharp, start, direction)
-            sheen = tile[GLOSS, i] * spot_coverage(spots.sclera, broad, start, direction)
-            tile[EYE_TONE, i] = mix(tile[EYE_TONE, i], 1.0 / view.gain, min(glint + sheen, 1.0))
-            tile[GLINT, i] = max(tile[GLINT, i], glint)
+            sheen = spot_coverage(
+                spot, profile, get(tile, EYE_POINT, i), get(tile, EYE_DIRECTION, i)
+            )
+            tile[EYE_TONE, i] = mix(tile[EYE_TONE, i], 1.0 / view.gain, tile[GLOSS, i] * sheen)
 
     for i in range(found):
         pixel = int(tile[PIXEL, i])
         tile[TONE, pixel] += tile[EYE_WEIGHT, pixel] * tile[EYE_TONE, i]
         if tile[OPEN, pixel] > 0.5 and tile[CORNEA, i] + tile[SCLERA, i] > 0.5:
             inner = PUPIL_PART if tile[PUPIL, i] > 0.5 else IRIS_PART
-            part = inner if tile[CORNEA, i] > 0.5 else SCLERA_PART
-            tile[PART, pixel] = GLINT_PART if tile[GLINT, i] > 0.5 else part
+            tile[PART, pixel] = inner if tile[CORNEA, i] > 0.5 else SCLERA_PART
             start, direction = get(tile, EYE_POINT, i), get(tile, EYE_DIRECTION, i)
             put(tile, POINT, pixel, along(start, direction, tile[DEPTH, i]))
 
 
 @inline
-def shade_spectacles(
-    frame: Frame, view: Viewport, lights: Floats, count: int, tile: Floats
-) -> None:
+def shade_spectacles(frame: Frame, blur: Real, count: int, tile: Floats) -> None:
     for i in range(count):
-        lens, wire, tone = spectacles(
-            frame, get(tile, POINT, i), get(tile, DIRECTION, i), view.blur
-        )
+        lens, wire, tone = spectacles(frame, get(tile, POINT, i), get(tile, DIRECTION, i), blur)
         tile[TONE, i] = mix(tile[TONE, i] * mix(1.0, LENS_TRANSMISSION, lens), tone, wire)
         tile[LENS, i] = lens
         tile[PART, i] = SPECTACLES_PART if wire > 0.5 else tile[PART, i]
-    for eye in range(2):
-        for light in range(lights.shape[1]):
-            spot = unpack(lights[eye, light], REFLECTIONS).lens
-            profile = spot_profile(spot, view.filter_variance)
-            for i in range(count):
-                start, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
-                glare = tile[LENS, i] * spot_coverage(spot, profile, start, direction)
-                tile[TONE, i] = mix(tile[TONE, i], 1.0 / view.gain, glare)
-                tile[PART, i] = SPECTACLES_PART if glare > 0.5 else tile[PART, i]
+
+
+@inline
+def add_spot(view: Viewport, spot: Spot, part: Real, count: int, tile: Floats) -> None:
+    """A glint is a point: it is seen whole or not at all, and blur spreads it over a lid too."""
+    if spot.area == 0.0:
+        return
+    profile = spot_profile(spot, view.filter_variance)
+    for i in range(count):
+        coverage = spot_coverage(spot, profile, get(tile, POINT, i), get(tile, DIRECTION, i))
+        coverage *= tile[LENS, i] if part == SPECTACLES_PART else 1.0
+        tile[TONE, i] = mix(tile[TONE, i], max(tile[TONE, i], 1.0 / view.gain), coverage)
+        tile[PART, i] = part if coverage > 0.5 else tile[PART, i]
 
 
 @inline
 def shade_tile(
-    frame: Frame, view: Viewport, lights: Floats, us: Floats, vs: Floats, tile: Floats
+    frame: Frame, baked: Baked, view: Viewport, lights: Floats, us: Floats, vs: Floats, tile: Floats
 ) -> None:
     """Fill the rows TONE, PART and POINT for the pixels (us, vs)."""
     count = len(us)
-    trace_face(frame, view, us, vs, tile)
+    trace_face(frame, baked, view, us, vs, tile)
     shade_face(frame, view.blur, count, tile)
     for side in range(2):
         eye = frame.left_eye if side == 0 else frame.right_eye
         lids = frame.left_lids if side == 0 else frame.right_lids
         shade_eye(frame, eye, lids, view, lights[side], count, tile)
     if frame.spectacles.worn > 0.0:
-        shade_spectacles(frame, view, lights, count, tile)
+        shade_spectacles(frame, view.blur, count, tile)
+    for side in range(2):
+        for light in range(lights.shape[1]):
+            spots = unpack(lights[side, light], REFLECTIONS)
+            add_spot(view, spots.cornea, GLINT_PART, count, tile)
+            add_spot(view, spots.lens, SPECTACLES_PART, count, tile)
 
 
 @inline
@@ -236,5 +241,43 @@ def expose(view: Viewport, tone: Real, pixel: int) -> np.uint8:
 
 
 @inline
-def distance_to_camera(frame: Frame, tile: Floats, i: int) -> Real:
-    return dot(minus(get(tile, POINT, i), frame.camera), get(tile, DIRECTION, i))
+def read_out(
+    frame: Frame,
+    view: Viewport,
+    tile: Floats,
+    first_pixel: int,
+    grey: Bytes,
+    parts: Bytes,
+    distance_mm: Floats,
+) -> None:
+    """Copy a shaded tile to the outputs, of which the last two may be empty."""
+    for i in range(len(grey)):
+        grey[i] = expose(view, tile[TONE, i], first_pixel + i)
+    for i in range(len(parts)):
+        parts[i] = np.int32(tile[PART, i])
+    for i in range(len(distance_mm)):
+        distance_mm[i] = dot(minus(get(tile, POINT, i), frame.camera), get(tile, DIRECTION, i))
+
+
+@inline
+def cast_pixel(
+    frames: Floats,
+    baked: Baked,
+    lights: Floats,
+    views: Floats,
+    pixels: Floats,
+    index: int,
+    tile: Floats,
+    grey: Bytes,
+    parts: Bytes,
+    distance_mm: Floats,
+) -> None:
+    """The work of one GPU thread: the pixel at a flat index into `grey`."""
+    image, i = index // grey.shape[2], index % grey.shape[2]
+    n, v = image // grey.shape[1], image % grey.shape[1]
+    frame, view = unpack(frames[n], FRAME), unpack(views[n, v], VIEWPORT)
+    us, vs = pixels[n % len(pixels), 0], pixels[n % len(pixels), 1]
+    tile[SEARCH, 0] = 0.0
+    shade_tile(frame, baked, view, lights[n], us[i : i + 1], vs[i : i + 1], tile)
+    outputs = grey[n, v][i : i + 1], parts[n, v][i : i + 1], distance_mm[n, v][i : i + 1]
+    read_out(frame, view, tile, i, *outputs)

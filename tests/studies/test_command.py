@@ -107,7 +107,7 @@ def test_the_report_is_redrawn_without_the_models(copied):
 
 def test_only_new_runs_train_and_one_that_diverges_is_named(copied):
     before = contents(copied / "runs")
-    result = gazerig(*STUDY, "--set=arms.wild.train.hinge_weight=1e300", "--out", copied)
+    result = gazerig(*STUDY, "--set=arms.wild.train={iris_fraction=1,iris_weight=1e300}", "--out", copied)
     assert result.exit_code == 1
     assert "1 of 5 runs to train" in result.output
     assert "wild-seed0 did not finish: diverged" in result.output

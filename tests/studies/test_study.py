@@ -47,7 +47,7 @@ def test_scene_keys_shape_training_and_only_the_rig_reaches_the_test():
     run = runs("supplement", changes=changes)["3d"]
     test = run.test_scenes["main"]
     assert (run.scene.targets.depths_mm, test.targets.depths_mm) == ((50,), (-300, 0, 300))
-    assert (test.rig.focal_px, test.rig.read_noise_grey, run.scene.rig.read_noise_grey) == (
+    assert (test.rig.focal_px[0], test.rig.read_noise_grey, run.scene.rig.read_noise_grey) == (
         2000,
         9,
         1.5,

@@ -18,7 +18,7 @@ def both_paths(scene, sizes):
     direct, frames = render_crops(scene, SAMPLES, sizes=sizes), render_frames(scene, SAMPLES)
     eyes, faces = [], []
     for image, camera, detections in zip(
-        frames.images, frames.cameras, frames.detections_px, strict=True
+        frames.images, frames.cameras, frames.labels.detection_px, strict=True
     ):
         views = normalise(camera, detections, sizes)
         eyes.append(
@@ -49,11 +49,13 @@ def test_a_sample_is_the_same_in_any_batch_order_or_thread(scene):
 
 @BOTH_SIZES
 def test_direct_crops_match_warped_frames(scene, sizes):
-    tall = scene({"rig.window_px": [1150, 420]}, noise=False)  # no crop leaves this window
+    tall = scene({"rig.image_px": [1150, 420]}, noise=False)  # no crop leaves this window
     for direct, warped in zip(*both_paths(tall, sizes), strict=True):
         difference = np.abs(direct - warped)
-        assert difference.mean() < (1 if sizes is PAPER_CROPS else 2.5)
-        assert np.quantile(difference, 0.99) < (6 if sizes is PAPER_CROPS else 20)
+        # Only the paper's eye crops keep the sensor's resolution. The rest shrink it by 4 to 18.
+        mean, worst_percent = (1, 6) if direct.shape[-2] == 112 else (2.5, 20)
+        assert difference.mean() < mean
+        assert np.quantile(difference, 0.99) < worst_percent
 
 
 @BOTH_SIZES
@@ -89,9 +91,9 @@ def test_the_pupil_glows_only_for_a_light_beside_the_lens(scene):
 
 
 def test_detections_are_jittered_within_three_percent(scene):
-    tiny = {"rig.window_px": [8, 8]}
-    exact = render_frames(scene({"detector.jitter": 0, **tiny}), range(2000)).detections_px
-    found = render_frames(scene(tiny), range(2000)).detections_px
+    tiny = {"rig.image_px": [32, 16], "rig.focal_px": 100}
+    exact = render_frames(scene({"detector.jitter": 0, **tiny}), range(2000)).labels.detection_px
+    found = render_frames(scene(tiny), range(2000)).labels.detection_px
     share = np.linalg.norm(found - exact, axis=-1) / np.linalg.norm(
         exact[:, :1] - exact[:, 1:], axis=-1
     )

@@ -1,0 +1,116 @@
+"""Refusing a layout that cannot be drawn, by trying the ends and middle of every range."""
+
+import math
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+
+from gazerig.geometry import angle_between_deg
+from gazerig.geometry.rotations import FORWARD
+from gazerig.geometry.vectors import FloatArray, dot
+from gazerig.synth.lens import window_centres_px
+from gazerig.synth.placement import (
+    HEAD_RANGES,
+    HeadPose,
+    place_head,
+    target_in_space,
+    target_on_screen,
+)
+from gazerig.synth.sections import Display, Head, Rig, Targets
+from gazerig.synth.settings import KeyedError
+
+MAX_VIEW_DEG = 50
+"""Between where the head faces and the camera. The face is a relief, with no ears or undercuts."""
+MAX_EYE_TURN_DEG = 55
+MAX_OFF_AXIS_DEG = 60
+MIN_CLEARANCE_MM = 50
+EYES_HEAD_MM = np.array([[38.0, 0, -12], [-38, 0, -12]])  # of a person with widely set eyes
+CORNERS = np.array(list(product((0, 1), repeat=2)))
+
+
+@lru_cache(maxsize=256)
+def check_layout(rig: Rig, screen: Display, head: Head, targets: Targets) -> None:
+    aside_mm = math.hypot(*(max(map(abs, span)) for span in (head.x_mm, head.y_mm)))
+    if aside_mm > head.distance_mm[0] * math.sin(math.radians(MAX_OFF_AXIS_DEG)):
+        raise KeyedError(
+            "head.x_mm, head.y_mm",
+            f"the head would be over {MAX_OFF_AXIS_DEG}° off the camera's axis; narrow them",
+        )
+    spans = [np.unique(np.linspace(*getattr(head, name), 3)) for name in HEAD_RANGES]
+    poses = place_head(rig, np.array(list(product(*spans))).T)
+
+    view_deg = angle_between_deg(poses.cam_from_head @ FORWARD, -poses.position_mm).max()
+    if view_deg > MAX_VIEW_DEG:
+        raise KeyedError(
+            "head.yaw_deg, head.pitch_deg",
+            f"with the camera's turn and the head's position, the face would be seen from "
+            f"{view_deg:.0f}° aside; narrow them to stay within {MAX_VIEW_DEG}°",
+        )
+    _check_framing(rig, poses)
+    _check_clearance("rig.lights_mm", max(z for *_, z in rig.lights_mm), poses.position_mm[:, 2])
+    _check_targets(rig, screen, targets, poses)
+
+
+def _check_framing(rig: Rig, poses: HeadPose) -> None:
+    camera, eyes_mm = rig.camera, poses.to_camera(EYES_HEAD_MM + 0 * poses.position_mm[:, None])
+    shift_px = window_centres_px(rig, poses.position_mm)[:, None] - camera.centre_px
+    corners_px = CORNERS * np.array(rig.image_px) - 0.5 - np.unique(shift_px, axis=0)
+    eyes_px = camera.project(eyes_mm)
+    returned_deg = angle_between_deg(camera.unproject(eyes_px), eyes_mm)
+    if np.isnan(camera.unproject(corners_px)).any() or not np.all(returned_deg < 0.01):
+        raise KeyedError(
+            "rig.distortion",
+            "the lens model folds back on itself inside the frame; check the coefficients' order, "
+            "rig.focal_px and rig.image_px",
+        )
+    if np.any(np.abs(eyes_px + shift_px - rig.middle_px) > np.array(rig.image_px) / 2):
+        follow = "" if rig.follow_eyes else ", set rig.follow_eyes = true"
+        raise KeyedError(
+            "rig.image_px",
+            f"an eye would fall outside the frame; enlarge it, shorten rig.focal_px{follow}, "
+            "or narrow the head's ranges",
+        )
+
+
+def _check_targets(rig: Rig, screen: Display, targets: Targets, poses: HeadPose) -> None:
+    depths_mm = np.repeat([min(targets.depths_mm), max(targets.depths_mm)], len(CORNERS))
+    corners = np.tile(CORNERS, (2, 1))
+    if targets.layout == "volume" and depths_mm[0] == depths_mm[-1]:
+        raise KeyedError("targets.depths_mm", "a volume needs two depths, such as [-300, 300]")
+    if targets.layout == "screen":
+        keys, placed = "screen.centre_mm, screen.size_mm", screen.in_camera(rig)
+        eye_depths_mm = dot(placed.corner_mm - poses.position_mm, placed.plane.normal)
+        _check_clearance(
+            "targets.depths_mm" if depths_mm[-1] > 0 else keys, depths_mm[-1], eye_depths_mm
+        )
+        points_mm = target_on_screen(placed, corners - 0.5, depths_mm)
+    else:
+        keys = "targets.yaw_deg, targets.pitch_deg"
+        _check_clearance("targets.depths_mm", depths_mm[-1], poses.position_mm[:, 2])
+        angles_deg = np.where(corners, *np.array([targets.yaw_deg, targets.pitch_deg]).T)
+        points_mm = target_in_space(poses, poses.position_mm[:, None], angles_deg, depths_mm)
+        if not np.all(angle_between_deg(points_mm - poses.position_mm[:, None], FORWARD) < 85):
+            raise KeyedError(keys, "gaze would run along the target planes; narrow them")
+
+    reach_mm = poses.to_head(points_mm + 0 * poses.position_mm[:, None])
+    if targets.shared:
+        reach_mm = reach_mm[:, :, None] - EYES_HEAD_MM
+    turn_deg = angle_between_deg(reach_mm, FORWARD).max()
+    if turn_deg > MAX_EYE_TURN_DEG:
+        raise KeyedError(
+            keys,
+            f"an eye would have to turn {turn_deg:.0f}° in its socket; move the targets or narrow "
+            f"the head's ranges to stay within {MAX_EYE_TURN_DEG}°",
+        )
+
+
+def _check_clearance(key: str, depth_mm: float, eye_depths_mm: FloatArray) -> None:
+    nearest_mm = eye_depths_mm.min()
+    if depth_mm > nearest_mm - MIN_CLEARANCE_MM:
+        where = "behind" if depth_mm >= nearest_mm else "too close to"
+        raise KeyedError(
+            key,
+            f"{depth_mm:g} is {where} the eyes ({nearest_mm:.0f} mm); "
+            f"use a depth of at most {math.floor(nearest_mm - MIN_CLEARANCE_MM)}",
+        )

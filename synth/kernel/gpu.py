@@ -1,0 +1,62 @@
+"""The kernel's entry point on CUDA: the same stages as on the CPU, with a tile of one pixel."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numba import cuda
+
+from gazerig.synth.kernel.compiler import Bytes, Floats
+from gazerig.synth.kernel.face import Baked
+from gazerig.synth.kernel.tile import ROWS, cast_pixel
+from gazerig.synth.settings import InputError
+
+BLOCK_THREADS = 128
+
+
+def cast_pixels(
+    frames: Floats,
+    baked: Baked,
+    lights: Floats,
+    views: Floats,
+    pixels: Floats,
+    grey: Bytes,
+    parts: Bytes,
+    distance_mm: Floats,
+) -> None:
+    index = cuda.grid(1)
+    if index < grey.size:
+        tile = cuda.local.array((ROWS, 1), np.float32)
+        cast_pixel(frames, baked, lights, views, pixels, index, tile, grey, parts, distance_mm)
+
+
+KERNEL = cuda.jit(fastmath=True)(cast_pixels)
+
+
+def cast(
+    frames: Floats,
+    baked: Baked,
+    lights: Floats,
+    views: Floats,
+    pixels: Floats,
+    layout: list[tuple[tuple[int, ...], str]],
+    device: str,
+) -> list[torch.Tensor]:
+    """torch owns the memory and the stream, so the pixels never leave the GPU."""
+    if not (device.startswith("cuda") and torch.cuda.is_available()):
+        raise InputError(f'device: torch finds no CUDA GPU named {device!r}; use "cpu"')
+    inputs = [
+        a if a is None else torch.as_tensor(a, device=device)
+        for a in (frames, baked, lights, views, pixels)
+    ]
+    outputs = [
+        torch.empty(shape, dtype=getattr(torch, kind), device=device) for shape, kind in layout
+    ]
+    place = outputs[0].device
+    with cuda.gpus[place.index]:
+        stream = cuda.external_stream(torch.cuda.current_stream(place).cuda_stream)
+        arrays: list[Any] = [
+            t if t is None else cuda.as_cuda_array(t, sync=False) for t in inputs + outputs
+        ]
+        KERNEL[-(-outputs[0].numel() // BLOCK_THREADS), BLOCK_THREADS, stream](*arrays)
+    return outputs
