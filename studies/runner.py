@@ -36,7 +36,6 @@ def run_all(
 
     def run_one(run: Run) -> None:
         target = folder.run(run.name)
-        target.path.mkdir(parents=True, exist_ok=True)
         write_whole(target.settings, run.model_dump_json(indent=2, exclude_none=True))
         arguments = [str(target.path.resolve()), str(threads)]
         command = [sys.executable, "-P", "-m", "gazerig.studies.worker", *arguments]

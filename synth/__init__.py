@@ -2,7 +2,7 @@
 
 from gazerig.synth.kernel.tile import Part
 from gazerig.synth.labels import Labels
-from gazerig.synth.render import Crops, Frames, render_crops, render_frames
+from gazerig.synth.render import Crops, Frames, label_frames, render_crops, render_frames
 from gazerig.synth.scene import Scene
 from gazerig.synth.settings import InputError
 
@@ -13,6 +13,7 @@ __all__ = [
     "Labels",
     "Part",
     "Scene",
+    "label_frames",
     "render_crops",
     "render_frames",
 ]

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -15,13 +16,22 @@ LOCK = ".lock"
 FILE_BROWSER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
+@contextmanager
+def writing_whole(path: Path, sync: bool = True) -> Iterator[BinaryIO]:
+    """The file takes its name only when the block ends. `sync` guards against power cuts too."""
     partial = _partial(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
     with partial.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        file.flush()
-        os.fsync(file.fileno())
+        yield file
+        if sync:
+            file.flush()
+            os.fsync(file.fileno())
     partial.replace(path)
+
+
+def write_whole(path: Path, content: str | bytes, sync: bool = True) -> None:
+    with writing_whole(path, sync) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
 
 
 def _partial(path: Path) -> Path:
@@ -52,7 +62,6 @@ def claim(folder: Path, kind: str, version: int) -> Iterator[None]:
         except InputError as error:
             raise InputError(f"--out: {error}, and it is not empty; name another folder") from None
     else:
-        folder.mkdir(parents=True, exist_ok=True)
         write_whole(folder / MARKER, json.dumps({"kind": kind, "format": version}) + "\n")
     try:
         held = FileLock(folder / LOCK).acquire(blocking=False)

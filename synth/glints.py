@@ -86,11 +86,12 @@ class Glints:
         self, point_mm: FloatArray, radius_mm: FloatArray, reflectance: FloatArray, size_mm: float
     ) -> Spot:
         stage = self.stage
-        # A mirror ball sends back as much light as a white disc of half its radius.
+        # A mirror ball sends back as much light as a white disc of half its radius. Each light
+        # counts as if it exposed the face alone, so that a ring of eight still saturates.
         flux_mm2 = reflectance * np.pi * (radius_mm / 2) ** 2 * stage.gain[:, None]
         sd_mm = np.hypot(stage.blur_mm, size_mm)[:, None]
         spread_mm2 = 2 * np.pi * sd_mm**2
-        peak = flux_mm2 / len(stage.lights_mm) / spread_mm2
+        peak = flux_mm2 / spread_mm2
         area_mm2 = spread_mm2 * (np.minimum(peak, 1) + np.log(np.maximum(peak, 1)))
         exists = np.isfinite(point_mm[..., 0])
         position = vec(stage.poses.head.to_head(np.nan_to_num(point_mm)))

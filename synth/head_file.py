@@ -27,7 +27,6 @@ class BakedHead:
     semi_axes_mm: list[float]
     centre_mm: list[float]
     interocular_mm: float
-    nose_length_mm: float
 
     def save(self, path: str | Path) -> None:
         measures = asdict(self)
@@ -35,14 +34,14 @@ class BakedHead:
         write_whole(Path(path), save(arrays, {"format": FORMAT, "measures": json.dumps(measures)}))
 
 
-def load_head(path: str) -> BakedHead:
+def load_head(path: str, key: str = "people.head_file") -> BakedHead:
     try:
         return _read(path, Path(path).stat().st_mtime_ns)
     except FileNotFoundError:
-        raise InputError(f"people.head_file: {path} does not exist") from None
+        raise InputError(f"{key}: {path} does not exist") from None
     except (OSError, SafetensorError, LookupError, TypeError, ValueError):
         raise InputError(
-            f"people.head_file: {path} is not a {FORMAT} file; make one with `gazerig bake`"
+            f"{key}: {path} is not a {FORMAT} file; make one with `gazerig bake`"
         ) from None
 
 

@@ -1,6 +1,6 @@
 """Where things lie in the sensor frame, from the same geometry as the pixels."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -47,11 +47,9 @@ class Labels:
     iris_outline_px: FloatArray
     pupil_outline_px: FloatArray
 
-    def row(self, index: int) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name)[index] for field in fields(self)}
 
-
-def label(stage: Stage, glints: Glints) -> Labels:
+def label(glints: Glints) -> Labels:
+    stage = glints.stage
     poses, anatomy = stage.poses, stage.poses.anatomy
 
     def project(points_mm: FloatArray, seen: np.ndarray | bool = True) -> FloatArray:

@@ -39,10 +39,9 @@ def draw_shape(people: People, poses: Poses) -> Shape:
     if not people.head_file:
         return shape
     head = load_head(people.head_file)
+    # The mesh has a nose and mouth of its own, so the painted ones move out of sight.
     return shape._replace(
-        semi_axes=Vec(*head.semi_axes_mm),
-        centre=Vec(*head.centre_mm),
-        nose_length=head.nose_length_mm,
+        semi_axes=Vec(*head.semi_axes_mm), centre=Vec(*head.centre_mm), nose_length=1000
     )
 
 

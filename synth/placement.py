@@ -58,3 +58,9 @@ def target_on_screen(screen: Screen, place: FloatArray, depth_mm: FloatArray) ->
     """`place` is (..., 2), from -0.5 to 0.5 across and down."""
     toward_viewer = -screen.plane.normal
     return screen.point_mm(place) + depth_mm[..., None] * toward_viewer
+
+
+def screen_corners_mm(screen: Screen, depth_mm: float) -> FloatArray:
+    """(4, 3) Clockwise from the viewer's top left."""
+    corners = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+    return target_on_screen(screen, corners, np.array(depth_mm))

@@ -54,7 +54,7 @@ class Frames:
 
     @cached_property
     def labels(self) -> Labels:
-        return label(self._glints.stage, self._glints)
+        return label(self._glints)
 
     @property
     def cameras(self) -> list[Camera]:
@@ -131,6 +131,13 @@ def render_frames(
     return Frames(
         grey[:, 0], parts[:, 0] if masks else None, distance_mm[:, 0] if distance else None, glints
     )
+
+
+def label_frames(
+    scene: Scene, indices: Sequence[int] | IndexArray, seed: int = 0, *, split: Split = "train"
+) -> Labels:
+    """The labels alone, which take far less time than the pixels."""
+    return label(Glints(Stage(scene, draw_poses(scene, indices, seed, split))))
 
 
 def _from_pixels(focal_px: FloatArray, centre_px: FloatArray) -> FloatArray:

@@ -22,7 +22,6 @@ TEMPLATES = Environment(
 
 def write_report(results: Results, folder: StudyFolder) -> None:
     write_whole(folder.summary, results.summary.to_csv(index=False, float_format="%.6g"))
-    folder.figures.mkdir(exist_ok=True)
     with matplotlib.rc_context(STYLE):
         figures = {plate.name: (plate.caption, _save(plate, folder)) for plate in plates(results)}
     page = TEMPLATES.get_template("page.html").render(

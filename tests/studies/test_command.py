@@ -7,9 +7,8 @@ import sys
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
-from gazerig.cli import app
+from commands import contents, gazerig
 from gazerig.synth.folders import claim
 
 TINY = [
@@ -27,14 +26,6 @@ METRICS = [
     "distance_bias_mm",
     "distance_sd_mm",
 ]
-
-
-def gazerig(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +98,9 @@ def test_the_report_is_redrawn_without_the_models(copied):
 
 def test_only_new_runs_train_and_one_that_diverges_is_named(copied):
     before = contents(copied / "runs")
-    result = gazerig(*STUDY, "--set=arms.wild.train={iris_fraction=1,iris_weight=1e300}", "--out", copied)
+    result = gazerig(
+        *STUDY, "--set=arms.wild.train={iris_fraction=1,iris_weight=1e300}", "--out", copied
+    )
     assert result.exit_code == 1
     assert "1 of 5 runs to train" in result.output
     assert "wild-seed0 did not finish: diverged" in result.output
@@ -129,7 +122,7 @@ def test_a_folder_that_holds_something_else_is_left_alone(tmp_path, name):
     for out in (tmp_path, tmp_path / name):
         result = gazerig(*STUDY, "--out", out)
         assert (result.exit_code, result.output.count("\n")) == (2, 1)
-    assert contents(tmp_path) == {tmp_path / name: b"mine"}
+    assert contents(tmp_path) == {name: b"mine"}
 
 
 def test_a_folder_in_use_or_from_a_newer_release_is_refused(copied):

@@ -1,0 +1,1 @@
+"""Triangle meshes in and out. This needs the `gl` extra; nothing else imports it."""

@@ -1,0 +1,160 @@
+"""One sample of a scene as triangle meshes, and as a GLB file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.path import Path as Polygon
+from scipy.spatial import Delaunay
+
+from gazerig.geometry.vectors import FloatArray
+from gazerig.synth.folders import write_whole
+from gazerig.synth.kernel.lids import LID_THICKNESS
+from gazerig.synth.labels import lid_outline_head_mm
+from gazerig.synth.meshes.opengl import GL_FROM_CV, import_trimesh
+from gazerig.synth.placement import screen_corners_mm
+from gazerig.synth.poses import draw_poses
+from gazerig.synth.scene import Scene
+from gazerig.synth.stage import Stage
+from gazerig.synth.table import SIDES
+
+SEGMENTS = 96
+FACE_RINGS = 110
+SOCKET_DEPTH_MM = 6.0
+COLOURS = {
+    "face": (205, 175, 160, 255),
+    "lids": (200, 135, 130, 255),
+    "sclera": (240, 238, 232, 255),
+    "cornea": (255, 255, 255, 50),
+    "iris": (95, 120, 135, 255),
+    "pupil": (10, 10, 10, 255),
+    "camera": (50, 50, 50, 255),
+    "light": (230, 159, 0, 255),
+    "target": (213, 94, 0, 255),
+    "ray": (0, 114, 178, 255),
+    "screen": (150, 160, 170, 255),
+}
+
+
+def scene_meshes(scene: Scene, index: int = 0, seed: int = 0) -> dict[str, Any]:
+    """trimesh meshes by name, in camera coordinates and millimetres."""
+    stage = Stage(scene, draw_poses(scene, [index], seed))
+    outlines_mm = lid_outline_head_mm(stage, SEGMENTS)[0]
+    in_head = {"face": _face(stage, outlines_mm)}
+    for eye, side in enumerate(SIDES):
+        parts = {"lids": _lid_wall(outlines_mm[eye])} | _eyeball(stage, eye)
+        in_head |= {f"{side}_{name}": mesh for name, mesh in parts.items()}
+    for mesh in in_head.values():
+        mesh.vertices = stage.poses.head.to_camera(mesh.vertices[None])[0]
+    return in_head | _rig(stage)
+
+
+def export_glb(scene: Scene, path: str | Path, index: int = 0, seed: int = 0) -> None:
+    """In glTF's own convention: metres, y up, and the camera at the origin looking along -z."""
+    trimesh = import_trimesh()
+    world = trimesh.Scene()
+    for name, mesh in scene_meshes(scene, index, seed).items():
+        colour = next(colour for kind, colour in COLOURS.items() if kind in name)
+        material = trimesh.visual.material.PBRMaterial(
+            baseColorFactor=colour,
+            metallicFactor=0.0,
+            doubleSided=True,
+            alphaMode="BLEND" if colour[3] < 255 else "OPAQUE",
+        )
+        mesh.visual = trimesh.visual.TextureVisuals(material=material)
+        world.add_geometry(mesh.apply_transform(GL_FROM_CV).apply_scale(1e-3), name, name)
+    write_whole(Path(path), world.export(file_type="glb", include_normals=True))
+
+
+def _mesh(vertices: FloatArray, faces: np.ndarray) -> Any:
+    return import_trimesh().Trimesh(vertices, faces, process=False)
+
+
+def _face(stage: Stage, outlines_mm: FloatArray) -> Any:
+    """The front, with the two openings cut out, and the bare back of the ellipsoid."""
+    axes_mm, centre_mm = (np.array([np.ravel(v)[0] for v in vector]) for vector in stage.shape[:2])
+    # Rings that are evenly spaced over the surface, and so crowd toward the rim.
+    polar = np.linspace(0, np.pi / 2, FACE_RINGS)
+    angles = [
+        np.linspace(0, 2 * np.pi, 1 + int(5 * FACE_RINGS * np.sin(p)), endpoint=False)
+        for p in polar
+    ]
+    disc = np.concatenate(
+        [
+            np.sin(p) * np.column_stack([np.cos(a), np.sin(a)])
+            for p, a in zip(polar, angles, strict=True)
+        ]
+    )
+    grid_mm = centre_mm[:2] + axes_mm[:2] * disc
+
+    def is_open(points_mm: FloatArray) -> np.ndarray:
+        return np.any([Polygon(o[:, :2]).contains_points(points_mm) for o in outlines_mm], axis=0)
+
+    flat_mm = np.concatenate([grid_mm[~is_open(grid_mm)], *outlines_mm[..., :2]])
+    faces = Delaunay(flat_mm).simplices
+    faces = faces[~is_open(flat_mm[faces].mean(axis=1)), ::-1]
+    front = _mesh(stage.on_skin(*flat_mm.T[:, None])[0], faces)
+    behind_mm = centre_mm[2] + axes_mm[2] * np.sqrt(np.maximum(1 - (disc**2).sum(axis=1), 0))
+    return front + _mesh(np.column_stack([grid_mm, behind_mm]), Delaunay(grid_mm).simplices)
+
+
+def _lid_wall(outline_mm: FloatArray) -> Any:
+    """The lids' thickness, and behind it a floor that closes the corners of the eye."""
+    inward = np.array([0, 0, 1])
+    floor_mm = outline_mm + SOCKET_DEPTH_MM * inward
+    middle_mm = np.broadcast_to(floor_mm.mean(axis=0), floor_mm.shape)
+    behind_mm = outline_mm + LID_THICKNESS * inward
+    return _loft(np.stack([outline_mm, behind_mm])) + _loft(np.stack([floor_mm, middle_mm]))
+
+
+def _eyeball(stage: Stage, eye: int) -> dict[str, Any]:
+    poses, anatomy = stage.poses, stage.poses.anatomy
+    iris_mm, offset_mm = anatomy.iris_radius_mm[0, eye], anatomy.cornea_offset_mm[0, eye]
+    pupil_mm, pupil_plane_mm = (
+        poses.pupil_radius_mm[0, 0],
+        offset_mm + anatomy.pupil_depth_mm[0, eye],
+    )
+
+    def revolve(radii_mm: Any, heights_mm: Any) -> Any:
+        angle = np.linspace(0, 2 * np.pi, SEGMENTS, endpoint=False)
+        radii_mm, heights_mm = np.array(radii_mm)[:, None], np.array(heights_mm)[:, None]
+        rings = np.broadcast_arrays(radii_mm * np.cos(angle), radii_mm * np.sin(angle), -heights_mm)
+        in_head_mm = np.stack(rings, axis=-1) @ poses.head_from_eye[0, eye].T
+        return _loft(in_head_mm + anatomy.eyeball_centre_head_mm[0, eye])
+
+    def zone(radius_mm: float, centre_mm: float, pole: float) -> Any:
+        """Of a sphere, from the limbus to one pole."""
+        polar = np.linspace(*sorted((np.arcsin(iris_mm / radius_mm), pole)), SEGMENTS // 2)
+        return revolve(radius_mm * np.sin(polar), centre_mm + radius_mm * np.cos(polar))
+
+    return {
+        "sclera": zone(anatomy.eyeball_radius_mm[0, eye], 0, np.pi),
+        "cornea": zone(anatomy.cornea_radius_mm[0, eye], offset_mm, 0),
+        "iris": revolve([pupil_mm, iris_mm + 0.3], [pupil_plane_mm] * 2),
+        "pupil": revolve([0, pupil_mm], [pupil_plane_mm] * 2),
+    }
+
+
+def _loft(rings_mm: FloatArray) -> Any:
+    """Join (rings, points, 3) closed rings, each to the next."""
+    index = np.arange(rings_mm[..., 0].size).reshape(rings_mm.shape[:2])
+    beside = np.roll(index, -1, axis=1)
+    quads = np.stack([index[:-1], beside[:-1], beside[1:], index[1:]], axis=-1).reshape(-1, 4)
+    return _mesh(rings_mm.reshape(-1, 3), np.concatenate([quads[:, :3], quads[:, [0, 2, 3]]]))
+
+
+def _rig(stage: Stage) -> dict[str, Any]:
+    create, poses, scene = import_trimesh().creation, stage.poses, stage.scene
+    meshes = {"camera": create.box((30, 20, 30)).apply_translation((0, 0, -15))}
+    for number, light_mm in enumerate(stage.lights_mm):
+        meshes[f"light{number}"] = create.icosphere(2, 4).apply_translation(light_mm)
+    for eye, side in enumerate(SIDES):
+        ends_mm = poses.true_ray.origin_mm[0, eye], poses.target_mm[0, eye]
+        meshes[f"{side}_target"] = create.icosphere(2, 4).apply_translation(ends_mm[1])
+        meshes[f"{side}_ray"] = create.cylinder(0.3, segment=ends_mm, sections=8)
+    if scene.targets.layout == "screen":
+        corners_mm = screen_corners_mm(
+            scene.screen.in_camera(scene.rig), poses.target_depth_mm[0, 0]
+        )
+        meshes["screen"] = _mesh(corners_mm, np.array([[0, 1, 2], [0, 2, 3]]))
+    return meshes

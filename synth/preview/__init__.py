@@ -1,0 +1,1 @@
+"""The preview picture of a scene or a dataset."""

@@ -1,0 +1,126 @@
+"""A contact sheet with the labels overlaid, above a picture of the rig."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.lines import Line2D
+
+from gazerig.synth.dataset import LABELS, SCENE, read_image
+from gazerig.synth.folders import write_whole
+from gazerig.synth.preview.rig import draw_rig
+from gazerig.synth.render import label_frames, render_frames
+from gazerig.synth.scene import Scene
+from gazerig.synth.settings import InputError
+from gazerig.synth.table import SIDES, label_table, read_points
+
+FRAMES_SHOWN = 6
+RIG_SAMPLES = 240
+WIDTH_INCHES = 14
+EYE_HALF_WIDTH = 0.3  # of the interocular distance
+
+OUTLINE = {"linewidth": 0.8, "alpha": 0.9}
+POINT = {"linestyle": "", "markersize": 7, "markeredgewidth": 0.9, "fillstyle": "none"}
+OVERLAYS: dict[str, dict[str, Any]] = {
+    "lid_outline": {"color": "#00e0a0", **OUTLINE},
+    "iris_outline": {"color": "#40b4ff", **OUTLINE},
+    "pupil_outline": {"color": "#ff70d0", **OUTLINE},
+    "pupil": {"color": "#ff70d0", "marker": "+", **POINT},
+    "glint": {"color": "#ffb000", "marker": "o", **POINT},
+    "detection": {"color": "#ff4020", "marker": "x", **POINT},
+}
+
+
+@dataclass(frozen=True)
+class Preview:
+    images: list[np.ndarray]
+    shown: pd.DataFrame
+    """The labels of those images, indexed by sample."""
+    sampled: pd.DataFrame
+    """The labels of many more, for the picture of the rig."""
+    scene: Scene | None
+
+    @classmethod
+    def of_scene(cls, scene: Scene, seed: int = 0) -> Self:
+        def table(indices: np.ndarray) -> pd.DataFrame:
+            labels = label_frames(scene, indices, seed)
+            return label_table(labels, scene.targets.shared).set_index(indices)
+
+        # A new person in each, at a new place in the round of targets.
+        indices = np.arange(FRAMES_SHOWN) * (scene.people.frames_each + 1)
+        images = list(render_frames(scene, indices, seed).images)
+        return cls(images, table(indices), table(np.arange(RIG_SAMPLES)), scene)
+
+    @classmethod
+    def of_dataset(cls, folder: Path) -> Self:
+        path = folder / LABELS
+        if not path.is_file():
+            raise InputError(f"{folder}: has no {LABELS}; if a render was cut short, run it again")
+        try:
+            count = len(pd.read_csv(path, usecols=["image"]))
+            rows = {0, *(_spread(count, RIG_SAMPLES) + 1)}
+            sampled = pd.read_csv(path, skiprows=lambda row: row not in rows).set_index(
+                _spread(count, RIG_SAMPLES)
+            )
+            for side in SIDES:
+                read_points(sampled, f"{side}_detection", "_px")[0, 0]
+        except (ValueError, LookupError) as error:
+            raise InputError(
+                f"{path}: not a table as `gazerig render` writes it ({error})"
+            ) from None
+        shown = sampled.iloc[_spread(len(sampled), FRAMES_SHOWN)]
+        scene = Scene.load(folder / SCENE) if (folder / SCENE).exists() else None
+        return cls([read_image(folder / name) for name in shown["image"]], shown, sampled, scene)
+
+    def save(self, path: str | Path) -> None:
+        height, width = self.images[0].shape[:2]
+        columns = 2 if width > 2 * height else 3
+        rows = -(-len(self.images) // columns)
+        cell_inches = WIDTH_INCHES / columns * (min(height / width, 1) + 0.28) + 0.25
+        heights = [rows * cell_inches + 0.4, 4.6]
+        figure = Figure((WIDTH_INCHES, sum(heights)), layout="constrained")
+        sheet, rig = figure.subfigures(2, 1, height_ratios=heights)
+        for number, cell in enumerate(sheet.subfigures(rows, columns, squeeze=False).flat):
+            if number < len(self.images):
+                _draw_frame(cell, self.images[number], self.shown.iloc[[number]])
+        handles = [
+            Line2D([], [], label=name.replace("_", " "), **style)
+            for name, style in OVERLAYS.items()
+        ]
+        sheet.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
+        draw_rig(rig, self.sampled, self.scene)
+        png = io.BytesIO()
+        figure.savefig(png, format="png", dpi=110, pil_kwargs={"compress_level": 2})
+        write_whole(Path(path), png.getvalue())
+
+
+def _spread(count: int, most: int) -> np.ndarray:
+    return np.unique(np.linspace(0, count - 1, min(most, count)).round().astype(int))
+
+
+def _draw_frame(cell: SubFigure, image: np.ndarray, row: pd.DataFrame) -> None:
+    """The bare frame, and under it each eye enlarged with its labels."""
+    shape = min(image.shape[0] / image.shape[1], 1)
+    axes = cell.subplot_mosaic([["frame", "frame"], ["right", "left"]], height_ratios=[shape, 0.27])
+    for each in axes.values():
+        each.imshow(image, cmap="gray", vmin=0, vmax=255, interpolation="antialiased")
+        each.set_axis_off()
+    axes["frame"].set_title(f"sample {row.index[0]}", fontsize=9, loc="left", pad=3)
+    detections_px = [read_points(row, f"{side}_detection", "_px")[0, 0] for side in SIDES]
+    reach_px = EYE_HALF_WIDTH * np.linalg.norm(detections_px[0] - detections_px[1])
+    for side, (x, y) in zip(SIDES, detections_px, strict=True):
+        _overlay(axes[side], row, side)
+        axes[side].set(
+            xlim=(x - reach_px, x + reach_px), ylim=(y + 0.54 * reach_px, y - 0.54 * reach_px)
+        )
+
+
+def _overlay(axes: Axes, row: pd.DataFrame, side: str) -> None:
+    for name, style in OVERLAYS.items():
+        points_px = read_points(row, f"{side}_{name}", "_px")[0]
+        axes.plot(*np.concatenate([points_px, points_px[:1]]).T, **style)

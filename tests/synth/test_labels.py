@@ -1,0 +1,117 @@
+"""Labels against pixels: each is measured in the images, with the noise off."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import ndimage
+
+from gazerig.geometry import Camera
+from gazerig.synth import Part, label_frames, render_frames
+from strategies import LENS
+
+SAMPLES = range(30)
+TWO_LIGHTS = {"rig.lights_mm": [[-200, 0, 0], [200, 0, 0]]}
+WIDE_LENS = {
+    "rig.focal_px": [2200, 2150],
+    "rig.image_px": [1280, 720],
+    "rig.centre_px": [610, 380],
+    "rig.distortion": LENS,
+    "rig.follow_eyes": False,
+    "rig.camera_roll_deg": 10,
+    "rig.bright_pupil": False,
+    "head.distance_mm": [450, 500],
+    "head.y_mm": [-20, 20],
+}
+RIGS = pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("supplement", {}),
+        ("nir", {}),
+        ("nir", TWO_LIGHTS | {"rig.distortion": LENS}),
+        ("nir", WIDE_LENS),
+    ],
+    ids=["supplement", "nir", "two-lights-distorted-window", "wide-lens"],
+)
+
+
+def sample(image, points_px, order=1):
+    return ndimage.map_coordinates(image, np.moveaxis(points_px, -1, 0)[::-1], float, order=order)
+
+
+@RIGS
+def test_glint_centroids(scene, name, changes):
+    lit = render_frames(scene(changes, False, name), SAMPLES, masks=True)
+    unlit = render_frames(scene(changes | {"rig.glints": False}, False, name), SAMPLES)
+    window = np.stack(np.meshgrid(range(-4, 5), range(-4, 5)), axis=-1)
+    errors_px = []
+    for n, eye, light in np.argwhere(np.isfinite(lit.labels.glint_px[..., 0])):
+        label_px = lit.labels.glint_px[n, eye, light]
+        pixels = window + label_px.round().astype(int)
+        on, off = (sample(frames.images[n], pixels, 0) for frames in (lit, unlit))
+        added = (on - off) / np.maximum(255 - off, 1)
+        errors_px.append(
+            np.linalg.norm((pixels * added[..., None]).sum((0, 1)) / added.sum() - label_px)
+        )
+        assert sample(lit.masks[n], label_px[None], 0) == Part.GLINT
+    assert len(errors_px) > 40
+    # The sclera's own reflection can overlap a glint at the limbus.
+    assert np.quantile(errors_px, 0.95) < 0.1
+    assert np.isnan(unlit.labels.glint_px).all()
+
+
+@RIGS
+def test_pupil_outlines(scene, name, changes):
+    frames = render_frames(scene(changes | {"rig.glints": False}, False, name), SAMPLES, masks=True)
+    steps_px, errors_px = np.linspace(-3, 3, 121), []
+    for n, eye in np.ndindex(len(SAMPLES), 2):
+        outline_px = frames.labels.pupil_outline_px[n, eye]
+        tangent = np.roll(outline_px, -1, axis=0) - np.roll(outline_px, 1, axis=0)
+        outward = tangent[:, ::-1] * (1, -1) / np.linalg.norm(tangent, axis=1, keepdims=True)
+        for across_px in outline_px[:, None] + steps_px[:, None] * outward[:, None]:
+            profile = sample(frames.images[n].astype(float), across_px)
+            clear = np.isin(sample(frames.masks[n], across_px, 0), (Part.PUPIL, Part.IRIS)).all()
+            if clear and abs(profile[-1] - profile[0]) > 20:
+                halfway = np.abs(profile - (profile[0] + profile[-1]) / 2).argmin()
+                errors_px.append(steps_px[halfway])
+    assert len(errors_px) > 400
+    assert abs(np.mean(errors_px)) < 0.1
+    assert np.quantile(np.abs(errors_px), 0.95) < 0.3  # a lash can cross the rest
+
+
+def test_lid_and_iris_outlines_bound_the_masks(scene):
+    frames = render_frames(scene(noise=False), SAMPLES, masks=True)
+    lids, irises = [], []
+    for n, eye in np.ndindex(len(SAMPLES), 2):
+        mask = frames.masks[n]
+        for found, outline_px, part in (
+            (lids, frames.labels.lid_outline_px[n, eye, [3, 4, 5, 11, 12, 13]], Part.SKIN),
+            (irises, frames.labels.iris_outline_px[n, eye], Part.SCLERA),
+        ):
+            outward = outline_px - outline_px.mean(axis=0)
+            outward *= 1.5 / np.linalg.norm(outward, axis=1, keepdims=True)
+            inside, outside = (sample(mask, outline_px + way * outward, 0) for way in (-1, 1))
+            in_view = (part == Part.SKIN) | ((inside != Part.SKIN) & (outside != Part.SKIN))
+            found.extend(((outside == part) & (inside != part))[in_view])
+    assert np.mean(lids) > 0.97
+    assert np.mean(irises) > 0.97
+
+
+def test_a_glint_shows_exactly_where_it_has_a_label(scene):
+    frames = render_frames(scene({"people.blinks": 0.4}), range(60), masks=True)
+    labelled = np.isfinite(frames.labels.glint_px[..., 0]).sum(axis=(1, 2))
+    assert [ndimage.label(mask == Part.GLINT)[1] for mask in frames.masks] == labelled.tolist()
+    assert set(labelled) == {0, 1, 2}
+
+    shut = (frames.labels.lid_opening_mm < 1e-9).all(axis=1)
+    assert shut.any()
+    assert frames.masks[shut].max() == Part.SKIN
+    assert np.isnan(frames.labels.pupil_px[shut]).all()
+
+
+def test_a_coaxial_glint_marks_the_cornea_centre_in_each_windows_own_camera(scene):
+    labels = label_frames(scene(name="nir"), range(100))
+    camera = Camera(labels.focal_px[:, None], labels.centre_px[:, None])
+    seen = np.isfinite(labels.glint_px[:, :, 0, 0])
+    assert seen.mean() > 0.7
+    assert_allclose(labels.glint_px[:, :, 0][seen], camera.project(labels.cornea_centre_mm)[seen])
+    assert np.abs(labels.detection_px.mean(axis=1) - (574.5, 149.5)).max() < 50
