@@ -13,10 +13,12 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from importlib.util import find_spec
 from itertools import count
 
 import cv2
 import numpy as np
+import torch
 
 from gazerig.geometry import LEFT, PAPER_CROPS, RIGHT, Camera, normalise
 from gazerig.synth import Scene, render_crops, render_frames
@@ -47,7 +49,7 @@ def pyrender_baseline() -> tuple[Callable[[], int], str]:
 
     head = trimesh.creation.icosphere(subdivisions=4).apply_scale((74, 125, 70))
     head.apply_translation((0, 0, 55))
-    (width, height), focal_px = SCENE.rig.window_px, SCENE.rig.focal_px
+    (width, height), focal_px = SCENE.rig.image_px, SCENE.rig.focal_px[0]
     camera = Camera(focal_px, (width / 2, height / 2))
     world = pyrender.Scene(bg_color=(0, 0, 0))
     node = world.add(pyrender.Mesh.from_trimesh(head))
@@ -89,6 +91,12 @@ def pyrender_rate(_: int = 0) -> float:
     return rate(pyrender_baseline()[0])
 
 
+def on_gpu(samples: int, seed: int) -> int:
+    render_crops(SCENE, range(samples), seed, device="cuda")
+    torch.cuda.synchronize()
+    return samples
+
+
 def main() -> None:
     cores, seeds = usable_cores(), count()
     ours: dict[str, Callable[[], int]] = {
@@ -99,6 +107,8 @@ def main() -> None:
             render_frames(SCENE, range(32), next(seeds)).images
         ),
     }
+    if find_spec("numba_cuda") and torch.cuda.is_available():
+        ours["render_crops on CUDA, 4096"] = lambda: on_gpu(4096, next(seeds))
     for work in ours.values():
         work()  # compiles
     print(f"{cores} cores; pyrender draws {pyrender_baseline()[1]}; median of {ROUNDS} rounds\n")

@@ -35,10 +35,15 @@ def progress(totals: Mapping[str, int]) -> Iterator[Callable[[str, int], None]]:
     parts = {
         name: bars.add_task(name, total=total, visible=False) for name, total in totals.items()
     }
-    next_line = time.monotonic() + LOG_EVERY_SECONDS / 2
+    next_line = time.monotonic() + LOG_EVERY_SECONDS
+    updated: dict[str, float] = {}
 
     def update(name: str, done: int) -> None:
         nonlocal next_line
+        # rich estimates speed from its last 1000 updates, which must span more than a moment.
+        if done < totals[name] and time.monotonic() < updated.get(name, 0) + 0.5:
+            return
+        updated[name] = time.monotonic()
         bars.advance(whole, done - bars.tasks[parts[name]].completed)
         bars.update(parts[name], completed=done, visible=len(parts) > 1 and done < totals[name])
         task = bars.tasks[whole]
@@ -59,14 +64,19 @@ def print_results(results: "Results") -> None:
     for test_set in results.test_sets:
         text = overall(results, test_set)
         numbers = (
-            Column(heading, justify="right", overflow="fold") for heading in text.headings[1:]
+            Column(
+                heading.replace(" ", "\n").replace("\nto", " to"), justify="right", overflow="fold"
+            )
+            for heading in text.headings[1:]
         )
-        table = Table(Column(text.headings[0], no_wrap=True), *numbers, box=box.SIMPLE_HEAD)
+        arm = Column(text.headings[0], no_wrap=True)
+        table = Table(arm, *numbers, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False)
         for row in text.rows:
             table.add_row(*row)
         console.print(f"\n{text.title}", style="bold")
         console.print(table)
     for question in results.outline.questions:
         found = answer(question, results)
-        console.print(question.ask, style="bold")
-        console.print(f"{found.verdict} {found.sentence}\n")
+        console.print(f"\n{question.ask}", style="bold")
+        console.print(f"{found.verdict} {found.sentence}")
+    console.print()

@@ -10,63 +10,61 @@ MAIN_TEST_SET = "main"
 
 class Metric(NamedTuple):
     label: str
-    unit: str
-    column: str
-    statistic: Literal["mean", "std"]
+    short: str
     meaning: str
-
-    def number(self, value: float) -> str:
-        digits = 2 if self.unit == "°" else 1
-        return f"{value:.{digits}f}".replace("-", "−")
-
-    def quantity(self, value: float) -> str:
-        return self.number(value) + ("°" if self.unit == "°" else f" {self.unit}")
-
-    @property
-    def heading(self) -> str:
-        return f"{self.label[0].upper()}{self.label[1:]} ({self.unit})"
+    column: str | None = None
+    """Of the per-sample table, if not the metric's own name."""
+    statistic: Literal["mean", "std"] = "mean"
 
 
 METRICS = {
     "angle_error_deg": Metric(
         "angle error",
-        "°",
-        "angle_error_deg",
-        "mean",
+        "Angle",
         "Mean angle that the miss at the target subtends at the true origin.",
     ),
     "direction_error_deg": Metric(
-        "direction error",
-        "°",
-        "direction_error_deg",
-        "mean",
-        "Mean angle between the predicted and true directions.",
+        "direction error", "Direction", "Mean angle between the predicted and true directions."
     ),
     "ray_to_eye_mm": Metric(
-        "ray-to-eye distance",
-        "mm",
-        "ray_to_eye_mm",
-        "mean",
+        "distance from ray to eye",
+        "Ray to eye",
         "Mean distance from the predicted ray to the true origin.",
     ),
     "origin_error_mm": Metric(
-        "origin error",
-        "mm",
-        "origin_error_mm",
-        "mean",
-        "Mean distance from the predicted origin to the true one.",
+        "origin error", "Origin", "Mean distance from the predicted origin to the true one."
+    ),
+    "origin_sideways_mm": Metric(
+        "origin's sideways error",
+        "Sideways",
+        "The part of that error across the camera's line of sight, which shows in the image.",
     ),
     "distance_bias_mm": Metric(
         "distance bias",
-        "mm",
-        "distance_error_mm",
-        "mean",
+        "Distance bias",
         "Mean of predicted minus true distance from the camera to the origin.",
+        "distance_error_mm",
     ),
     "distance_sd_mm": Metric(
-        "distance SD", "mm", "distance_error_mm", "std", "Standard deviation of that difference."
+        "distance SD", "Distance SD", "SD of that difference.", "distance_error_mm", "std"
     ),
 }
+
+
+def unit_of(name: str) -> str:
+    return "°" if name.endswith("_deg") else "mm"
+
+
+def heading(name: str) -> str:
+    return f"{METRICS[name].short} ({unit_of(name)})"
+
+
+def number(name: str, value: float) -> str:
+    return f"{value:.{2 if unit_of(name) == '°' else 1}f}".replace("-", "−")
+
+
+def quantity(name: str, value: float) -> str:
+    return f"{number(name, value)} {unit_of(name)}".replace(" °", "°")
 
 
 def suffix(test_set: str = MAIN_TEST_SET, depth_mm: float | None = None) -> str:
@@ -84,5 +82,7 @@ def summarise(tables: Mapping[str, pd.DataFrame]) -> dict[str, float]:
             subsets[suffix(test_set, depth_mm)] = table[table["target_depth_mm"] == depth_mm]
         for ending, rows in subsets.items():
             for name, metric in METRICS.items():
-                values[name + ending] = float(getattr(rows[metric.column], metric.statistic)())
+                values[name + ending] = float(
+                    getattr(rows[metric.column or name], metric.statistic)()
+                )
     return values

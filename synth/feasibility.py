@@ -37,7 +37,7 @@ def check_layout(rig: Rig, screen: Display, head: Head, targets: Targets) -> Non
             "head.x_mm, head.y_mm",
             f"the head would be over {MAX_OFF_AXIS_DEG}° off the camera's axis; narrow them",
         )
-    spans = [np.unique(np.linspace(*getattr(head, name), 3)) for name in HEAD_RANGES]
+    spans = [np.unique(np.quantile(getattr(head, name), [0, 0.5, 1])) for name in HEAD_RANGES]
     poses = place_head(rig, np.array(list(product(*spans))).T)
 
     view_deg = angle_between_deg(poses.cam_from_head @ FORWARD, -poses.position_mm).max()

@@ -46,10 +46,10 @@ class Crops:
 class Frames:
     images: Array
     """uint8 (frames, height, width). In visible light a last axis holds red, green and blue."""
-    masks: Array | None
-    """The `Part` at each pixel, if asked for."""
-    distance_mm: Array | None
-    """From the camera to the skin or eyeball at each pixel, if asked for."""
+    masks: Array
+    """The `Part` at each pixel, or None if not asked for."""
+    distance_mm: Array
+    """From the camera to the skin or eyeball at each pixel, or None if not asked for."""
     _glints: Glints = field(repr=False)
 
     @cached_property

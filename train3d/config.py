@@ -66,7 +66,7 @@ class Network(Settings):
 
 
 class Training(Settings):
-    samples: Whole = Field(400_000, ge=4, le=MAX_SAMPLES)
+    samples: Whole = Field(330_000, ge=4, le=MAX_SAMPLES)
     """Samples seen, repeats included."""
     distinct_samples: Whole = Field(MAX_SAMPLES, ge=1, le=MAX_SAMPLES)
     """Size of the training set. Samples past this number repeat it in a new order."""

@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 
 from gazerig.geometry import Ray, angle_between_deg
-from gazerig.geometry.vectors import FloatArray, norm
+from gazerig.geometry.vectors import FloatArray, norm, reject, unit
 from gazerig.synth import Crops, Scene
 from gazerig.train3d.examples import Source
 from gazerig.train3d.network import GazeNetwork
@@ -20,6 +20,7 @@ def ray_errors(predicted: Ray, true: Ray, target_mm: FloatArray) -> dict[str, Fl
         "direction_error_deg": angle_between_deg(predicted.direction, true.direction),
         "ray_to_eye_mm": predicted.miss_mm(true.origin_mm),
         "origin_error_mm": norm(predicted.origin_mm - true.origin_mm),
+        "origin_sideways_mm": norm(reject(true.origin_mm, unit(predicted.origin_mm))),
         "distance_error_mm": norm(predicted.origin_mm) - norm(true.origin_mm),
     }
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, suffix
+from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, quantity, suffix
 from gazerig.studies.results import Results
 from gazerig.studies.schema import Question
 
@@ -33,10 +33,9 @@ def answer(question: Question, results: Results) -> Answer:
 
     def compare(metric: str, test_set: str = MAIN_TEST_SET) -> str:
         ours, theirs = (series.mean() for series in values(metric, test_set))
-        quantity = METRICS[metric].quantity
         return (
-            f"{METRICS[metric].label} is {quantity(ours)} for {question.arm} against "
-            f"{quantity(theirs)} for {question.against} ({change(abs(ours), abs(theirs))})"
+            f"{METRICS[metric].label} is {quantity(metric, ours)} for {question.arm} against "
+            f"{quantity(metric, theirs)} for {question.against} ({change(abs(ours), abs(theirs))})"
         )
 
     main, *others = question.metrics

@@ -1,6 +1,6 @@
 """The report's figures."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -10,11 +10,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
-from scipy.ndimage import gaussian_filter1d
+from matplotlib.ticker import EngFormatter, LogLocator
 
 from gazerig.geometry import Plane, Ray
-from gazerig.studies.metrics import MAIN_TEST_SET, METRICS
+from gazerig.geometry.vectors import norm
+from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, quantity, unit_of
+from gazerig.studies.report.marks import plain_numbers, violins
 from gazerig.studies.results import Results
 
 # Okabe and Ito's palette, which stays distinct with colour blindness.
@@ -52,7 +53,8 @@ def plates(results: Results) -> Iterator[Plate]:
     yield Plate(
         "distances",
         "Distance from the camera to the predicted origin, as in figure 4 of the supplement, "
-        "with the true distances and the rough estimate that the network corrects.",
+        "beside the truth and the rough estimate that the network corrects. On the right, how "
+        "steady each arm's estimate is.",
         distance_distributions(results),
     )
     yield Plate(
@@ -71,38 +73,31 @@ def plates(results: Results) -> Iterator[Plate]:
 
 def error_distributions(results: Results) -> Figure:
     figure = Figure((WIDTH_INCHES, 1.0 + 0.7 * len(results.arms)))
-    colours = _colours(results)
     for axes, name in zip(figure.subplots(1, 2), ("angle_error_deg", "ray_to_eye_mm"), strict=True):
-        metric = METRICS[name]
-        values = {arm: results.pooled(arm)[name].clip(lower=1e-6) for arm in results.arms}
-        _violins(
-            axes,
-            {arm: np.log10(v.to_numpy()) for arm, v in values.items()},
-            colours,
-            lambda x: 10**x,
-        )
-        axes.set(xscale="log", xlabel=metric.heading)
-        axes.xaxis.set(major_formatter=FuncFormatter(_plain), minor_formatter=NullFormatter())
+        errors = {arm: results.pooled(arm)[name].to_numpy() for arm in results.arms}
+        notes = {arm: quantity(name, np.median(values)) for arm, values in errors.items()}
+        violins(axes, errors, _colours(results), notes, log=True)
+        axes.set_xlabel(f"{METRICS[name].label.capitalize()} ({unit_of(name)})")
+        plain_numbers(axes.xaxis)
     return figure
 
 
 def distance_distributions(results: Results) -> Figure:
-    figure = Figure((WIDTH_INCHES, 1.0 + 0.55 * (len(results.arms) + 2)))
-    left, right = figure.subplots(1, 2, sharey=True)
+    figure = Figure((WIDTH_INCHES, 1.0 + 0.6 * (len(results.arms) + 2)))
+    left, right = figure.subplots(1, 2)
     tables = {arm: results.pooled(arm) for arm in results.arms}
     first = next(iter(tables.values()))
-    true_mm = np.linalg.norm(_vectors(first, "true_origin_{}_mm"), axis=1)
-    errors_mm = {arm: table["distance_error_mm"].to_numpy() for arm, table in tables.items()}
-    distances_mm = {
-        arm: np.linalg.norm(_vectors(table, "origin_{}_mm"), axis=1)
-        for arm, table in tables.items()
-    }
-    rough_mm = first["rough_distance_mm"].to_numpy()
-    _violins(right, errors_mm | {"(rough)": rough_mm - true_mm}, _colours(results))
-    _violins(left, distances_mm | {"(rough)": rough_mm, "(true)": true_mm}, _colours(results))
-    right.axvline(0, color=TRUTH_COLOUR, linewidth=0.6, zorder=0)
+    distances_mm = {arm: norm(_vectors(table, "origin_{}_mm")) for arm, table in tables.items()}
+    distances_mm["(rough)"] = first["rough_distance_mm"].to_numpy()
+    distances_mm["(true)"] = norm(_vectors(first, "true_origin_{}_mm"))
+    medians = {name: f"{np.median(values):.0f} mm" for name, values in distances_mm.items()}
+    violins(left, distances_mm, _colours(results), medians)
     left.set_xlabel("Distance to the origin (mm)")
-    right.set_xlabel("Predicted minus true distance (mm)")
+
+    errors_mm = {arm: table["distance_error_mm"].to_numpy() for arm, table in tables.items()}
+    spreads = {arm: f"SD {values.std():.1f} mm" for arm, values in errors_mm.items()}
+    violins(right, {arm: e - e.mean() for arm, e in errors_mm.items()}, _colours(results), spreads)
+    right.set_xlabel("Distance error, less the arm's bias (mm)")
     return figure
 
 
@@ -151,51 +146,12 @@ def learning_curves(results: Results) -> Figure:
         axes.set(title=title, xlabel="Samples seen", yscale="log", xlim=(0, None))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.yaxis.set(major_locator=LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
-        axes.yaxis.set(major_formatter=FuncFormatter(_plain), minor_formatter=NullFormatter())
+        plain_numbers(axes.yaxis)
         axes.grid(axis="y", alpha=0.3)
     grid[0].set_ylabel("Miss distance (mm)")
     handles = [Line2D([], [], color=colours[arm]) for arm in results.arms]
     figure.legend(handles, list(results.arms), loc="outside right center")
     return figure
-
-
-def _violins(
-    axes: Axes,
-    groups: dict[str, np.ndarray],
-    colours: dict[str, str],
-    to_axis: Callable[[np.ndarray], np.ndarray] = np.asarray,
-) -> None:
-    """Densities are estimated on the values as given, and drawn at `to_axis` of them."""
-    for row, (name, values) in enumerate(groups.items()):
-        counts, edges = np.histogram(values, 120, tuple(np.quantile(values, [0.001, 0.999])))
-        density = gaussian_filter1d(counts.astype(float), 2.5, mode="constant")
-        centres, half_width = (
-            (edges[1:] + edges[:-1]) / 2,
-            0.33 * density / max(density.max(), 1e-9),
-        )
-        colour = colours.get(name, "#999999")
-        axes.fill_between(
-            to_axis(centres),
-            row - half_width,
-            row + half_width,
-            color=colour,
-            alpha=0.75,
-            linewidth=0,
-        )
-        quartiles = np.quantile(values, [0.25, 0.5, 0.75])
-        reach = np.interp(quartiles, centres, half_width)
-        axes.vlines(to_axis(quartiles), row - reach, row + reach, "black", "--", linewidth=0.8)
-        median = float(to_axis(quartiles)[1])
-        text = (
-            f"{median:.3g}".replace("-", "−")
-            if abs(median) < 100
-            else f"{median:.0f}".replace("-", "−")
-        )
-        axes.text(median, row - 0.36, text, ha="center", va="bottom", fontsize=8.5)
-    axes.set_yticks(range(len(groups)), list(groups))
-    axes.set_ylim(len(groups) - 0.5, -0.7)
-    axes.grid(axis="x", alpha=0.3)
-    axes.set_axisbelow(True)
 
 
 def _rays_from_side(axes: Axes, table: pd.DataFrame, colour: str) -> None:
@@ -240,7 +196,3 @@ def _vectors(table: pd.DataFrame, name: str) -> np.ndarray:
 
 def _colours(results: Results) -> dict[str, str]:
     return dict(zip(results.outline.arms, cycle(COLOURS)))
-
-
-def _plain(value: float, _position: int) -> str:
-    return f"{value:g}"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, suffix
+from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, heading, number, suffix
 from gazerig.studies.results import Results
 from gazerig.studies.study import PRESETS, Run
 from gazerig.synth.settings import Table, differences, flatten, merge, show
@@ -94,16 +94,16 @@ def _recipe(run: Run) -> Table:
 
 
 def _headings() -> list[str]:
-    return [metric.heading for metric in METRICS.values()]
+    return [heading(name) for name in METRICS]
 
 
 def _cells(results: Results, arm: str, ending: str) -> list[str]:
     """The mean over seeds, and with several seeds their SD."""
     cells = []
-    for name, metric in METRICS.items():
+    for name in METRICS:
         values = results.by_seed(arm, name + ending)
-        spread = f" ± {metric.number(values.std())}" if len(values) > 1 else ""
-        cells.append(metric.number(values.mean()) + spread)
+        spread = f" ± {number(name, values.std())}" if len(values) > 1 else ""
+        cells.append(number(name, values.mean()) + spread)
     return cells
 
 

@@ -17,7 +17,7 @@ from gazerig.synth.kernel.maths import (
 )
 from gazerig.synth.kernel.records import Frame, Lids, Skin, Vec
 
-LID_THICKNESS = np.float32(1.2)
+LID_THICKNESS = np.float32(2.0)
 LASH_SPACING = np.float32(0.9)
 LASH_SD = np.float32(0.045)
 

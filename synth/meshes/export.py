@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.path import Path as Polygon
 from scipy.spatial import Delaunay
 
-from gazerig.geometry.vectors import FloatArray
+from gazerig.geometry.vectors import FloatArray, unit
 from gazerig.synth.folders import write_whole
 from gazerig.synth.kernel.lids import LID_THICKNESS
 from gazerig.synth.labels import lid_outline_head_mm
@@ -20,7 +20,7 @@ from gazerig.synth.table import SIDES
 
 SEGMENTS = 96
 FACE_RINGS = 110
-SOCKET_DEPTH_MM = 6.0
+SOCKET_RADIUS_MM = 16
 COLOURS = {
     "face": (205, 175, 160, 255),
     "lids": (200, 135, 130, 255),
@@ -42,7 +42,8 @@ def scene_meshes(scene: Scene, index: int = 0, seed: int = 0) -> dict[str, Any]:
     outlines_mm = lid_outline_head_mm(stage, SEGMENTS)[0]
     in_head = {"face": _face(stage, outlines_mm)}
     for eye, side in enumerate(SIDES):
-        parts = {"lids": _lid_wall(outlines_mm[eye])} | _eyeball(stage, eye)
+        centre_mm = stage.poses.anatomy.eyeball_centre_head_mm[0, eye]
+        parts = {"lids": _lid_wall(outlines_mm[eye], centre_mm)} | _eyeball(stage, eye)
         in_head |= {f"{side}_{name}": mesh for name, mesh in parts.items()}
     for mesh in in_head.values():
         mesh.vertices = stage.poses.head.to_camera(mesh.vertices[None])[0]
@@ -98,13 +99,13 @@ def _face(stage: Stage, outlines_mm: FloatArray) -> Any:
     return front + _mesh(np.column_stack([grid_mm, behind_mm]), Delaunay(grid_mm).simplices)
 
 
-def _lid_wall(outline_mm: FloatArray) -> Any:
-    """The lids' thickness, and behind it a floor that closes the corners of the eye."""
-    inward = np.array([0, 0, 1])
-    floor_mm = outline_mm + SOCKET_DEPTH_MM * inward
-    middle_mm = np.broadcast_to(floor_mm.mean(axis=0), floor_mm.shape)
-    behind_mm = outline_mm + LID_THICKNESS * inward
-    return _loft(np.stack([outline_mm, behind_mm])) + _loft(np.stack([floor_mm, middle_mm]))
+def _lid_wall(outline_mm: FloatArray, eyeball_centre_mm: FloatArray) -> Any:
+    """The lids' thickness, and behind it a socket that closes the corners of the eye."""
+    inner_mm = outline_mm + np.array([0, 0, LID_THICKNESS])
+    rim_mm = eyeball_centre_mm + SOCKET_RADIUS_MM * unit(
+        (outline_mm - eyeball_centre_mm) * (1, 1, 0)
+    )
+    return _loft(np.stack(np.broadcast_arrays(outline_mm, inner_mm, rim_mm, eyeball_centre_mm)))
 
 
 def _eyeball(stage: Stage, eye: int) -> dict[str, Any]:
@@ -124,7 +125,7 @@ def _eyeball(stage: Stage, eye: int) -> dict[str, Any]:
 
     def zone(radius_mm: float, centre_mm: float, pole: float) -> Any:
         """Of a sphere, from the limbus to one pole."""
-        polar = np.linspace(*sorted((np.arcsin(iris_mm / radius_mm), pole)), SEGMENTS // 2)
+        polar = np.sort(np.linspace(np.arcsin(iris_mm / radius_mm), pole, SEGMENTS // 2))
         return revolve(radius_mm * np.sin(polar), centre_mm + radius_mm * np.cos(polar))
 
     return {

@@ -49,14 +49,14 @@ def depth_image(
     pyrender, renderer = open_renderer(*size_px)
     world = pyrender.Scene()
     for mesh in meshes:
-        world.add(pyrender.Mesh([pyrender.Primitive(mesh.vertices, indices=mesh.faces)]))
+        # The depth pass always culls back faces, and a scan may be wound either way.
+        both_sides = np.concatenate([mesh.faces, mesh.faces[:, ::-1]])
+        world.add(pyrender.Mesh([pyrender.Primitive(mesh.vertices, indices=both_sides)]))
     # OpenGL's pixel centres lie at halves.
     lens = pyrender.IntrinsicsCamera(*camera.focal_px, *(camera.centre_px + 0.5), *range_mm)
     world.add(lens, pose=GL_FROM_CV)
     try:
-        depth_mm = renderer.render(
-            world, pyrender.RenderFlags.DEPTH_ONLY | pyrender.RenderFlags.SKIP_CULL_FACES
-        )
+        depth_mm = renderer.render(world, pyrender.RenderFlags.DEPTH_ONLY)
     finally:
         renderer.delete()
     return np.where(depth_mm > 0, depth_mm, np.nan)

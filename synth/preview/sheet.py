@@ -84,7 +84,7 @@ class Preview:
         cell_inches = WIDTH_INCHES / columns * (min(height / width, 1) + 0.28) + 0.25
         heights = [rows * cell_inches + 0.4, 4.6]
         figure = Figure((WIDTH_INCHES, sum(heights)), layout="constrained")
-        sheet, rig = figure.subfigures(2, 1, height_ratios=heights)
+        sheet, rig = figure.subfigures(2, 1, squeeze=False, height_ratios=heights).flat
         for number, cell in enumerate(sheet.subfigures(rows, columns, squeeze=False).flat):
             if number < len(self.images):
                 _draw_frame(cell, self.images[number], self.shown.iloc[[number]])

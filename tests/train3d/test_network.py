@@ -104,6 +104,7 @@ def test_errors_of_a_ray_worked_by_hand():
             "direction_error_deg": 0,
             "ray_to_eye_mm": 6,
             "origin_error_mm": 10,
+            "origin_sideways_mm": 600 * 6 / np.hypot(6, 592),
             "distance_error_mm": np.hypot(6, 592) - 600,
         }
     )

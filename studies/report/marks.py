@@ -1,0 +1,39 @@
+"""Ways of drawing that several figures share."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from scipy.ndimage import gaussian_filter1d
+
+
+def violins(
+    axes: Axes,
+    groups: Mapping[str, np.ndarray],
+    colours: Mapping[str, str],
+    notes: Mapping[str, str],
+    log: bool = False,
+) -> None:
+    """One distribution a row, with dashed quartiles and a note above its median."""
+    for row, (name, values) in enumerate(groups.items()):
+        scaled = np.log10(np.maximum(values, 1e-6)) if log else values
+        counts, edges = np.histogram(scaled, 120, tuple(np.quantile(scaled, [0.001, 0.999])))
+        density = gaussian_filter1d(counts.astype(float), 2.5, mode="constant")
+        centres = (edges[1:] + edges[:-1]) / 2
+        places, reach = 10**centres if log else centres, 0.33 * density / max(density.max(), 1e-9)
+        colour = colours.get(name, "#999999")
+        axes.fill_between(places, row - reach, row + reach, color=colour, alpha=0.75, linewidth=0)
+        quartiles = np.quantile(values, [0.25, 0.5, 0.75])
+        reach = np.interp(quartiles, places, reach)
+        axes.vlines(quartiles, row - reach, row + reach, "black", "--", linewidth=0.8)
+        axes.text(quartiles[1], row - 0.36, notes[name], ha="center", va="bottom", fontsize=8.5)
+    axes.set(xscale="log" if log else "linear", ylim=(len(groups) - 0.5, -0.7), axisbelow=True)
+    axes.set_yticks(range(len(groups)), list(groups))
+    axes.grid(axis="x", alpha=0.3)
+
+
+def plain_numbers(axis: Axis) -> None:
+    """0.1, 1, 10 on a logarithmic axis, rather than powers."""
+    axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
