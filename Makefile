@@ -2,7 +2,7 @@ PYTHON ?= python3
 OUT ?= results/supplement
 BIN := .venv/bin
 
-.PHONY: install study test lint bench
+.PHONY: install study test lint bench docs
 
 install: .venv/installed
 
@@ -24,3 +24,6 @@ lint: install
 
 bench: install
 	$(BIN)/python benchmarks/rendering.py
+
+docs: install
+	$(BIN)/python docs/generate.py

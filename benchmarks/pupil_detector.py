@@ -47,7 +47,8 @@ def main(folder: Path) -> None:
         print(
             f"{kind}: {len(eyes)} eyes, {len(sure) / len(eyes):.0%} found; centre error median "
             f"{sure['centre_px'].median():.2f} px, 95th percentile "
-            f"{sure['centre_px'].quantile(0.95):.2f} px; diameter {sure['diameter_px'].median():+.2f} px"
+            f"{sure['centre_px'].quantile(0.95):.2f} px; "
+            f"diameter {sure['diameter_px'].median():+.2f} px"
         )
 
 

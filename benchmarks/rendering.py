@@ -6,28 +6,33 @@ it likes, or one process a core.
 """
 
 import multiprocessing
-import os
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from importlib.util import find_spec
 from itertools import count
+from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+import trimesh
 
 from gazerig.geometry import LEFT, PAPER_CROPS, RIGHT, Camera, normalise
 from gazerig.synth import Scene, render_crops, render_frames
+from gazerig.synth.meshes.bake import bake_head
+from gazerig.synth.meshes.export import scene_meshes
+from gazerig.synth.meshes.opengl import GL_FROM_CV, open_renderer
 from gazerig.synth.poses import draw_poses
 from gazerig.synth.threads import usable_cores
 
 ROUNDS = 5
 ROUND_SECONDS = 1.5
-GL_FROM_CV = np.diag([1.0, -1.0, -1.0, 1.0])
 SCENE = Scene.load("supplement", {"people.frames_each": 1})
 
 
@@ -41,11 +46,8 @@ def rate(work: Callable[[], int]) -> float:
 
 @cache
 def pyrender_baseline() -> tuple[Callable[[], int], str]:
-    if sys.platform == "linux":
-        os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
-    import pyrender
-    import trimesh
-    from OpenGL import GL
+    pyrender, renderer = open_renderer(*SCENE.rig.image_px)
+    from OpenGL import GL  # only once pyrender has chosen the platform
 
     head = trimesh.creation.icosphere(subdivisions=4).apply_scale((74, 125, 70))
     head.apply_translation((0, 0, 55))
@@ -56,7 +58,6 @@ def pyrender_baseline() -> tuple[Callable[[], int], str]:
     lens = pyrender.IntrinsicsCamera(focal_px, focal_px, *camera.centre_px, znear=100, zfar=2000)
     world.add(lens, pose=GL_FROM_CV)
     world.add(pyrender.PointLight(intensity=2e6), pose=GL_FROM_CV)
-    renderer = pyrender.OffscreenRenderer(width, height)
 
     poses = draw_poses(SCENE, range(64))
     views = normalise(camera, camera.project(poses.iris_mm))
@@ -97,7 +98,23 @@ def on_gpu(samples: int, seed: int) -> int:
     return samples
 
 
-def main() -> None:
+def baked_scene(path: Path) -> Scene:
+    level = {"rig.camera_pitch_deg": 0, "head.yaw_deg": [0, 0], "head.pitch_deg": [0, 0]}
+    source = Scene.load("supplement", level)
+    scene_meshes(source)["face"].export(path.with_suffix(".ply"))
+    left_eye, right_eye = draw_poses(source, [0]).eyeball_centre_mm[0]
+    bake_head(path.with_suffix(".ply"), left_eye, right_eye, up="-y").save(path)
+    return Scene.load("supplement", {"people.frames_each": 1, "people.head_file": str(path)})
+
+
+def write_dataset(frames: int, folder: Path) -> int:
+    """Through the command line: start-up, masks, labels and PNG files included."""
+    arguments = ["render", "nir", f"--count={frames}", f"--seed={folder.name}", f"--out={folder}"]
+    subprocess.run([sys.executable, "-m", "gazerig", *arguments], check=True, capture_output=True)
+    return frames
+
+
+def main(folder: str) -> None:
     cores, seeds = usable_cores(), count()
     ours: dict[str, Callable[[], int]] = {
         "render_crops, 256 a call": lambda: len(render_crops(SCENE, range(256), next(seeds)).face),
@@ -107,6 +124,11 @@ def main() -> None:
             render_frames(SCENE, range(32), next(seeds)).images
         ),
     }
+    baked = baked_scene(Path(folder, "head.safetensors"))
+    ours["render_crops, baked head"] = lambda: len(
+        render_crops(baked, range(256), next(seeds)).face
+    )
+    ours["gazerig render, 500 frames"] = lambda: write_dataset(500, Path(folder, str(next(seeds))))
     if find_spec("numba_cuda") and torch.cuda.is_available():
         ours["render_crops on CUDA, 4096"] = lambda: on_gpu(4096, next(seeds))
     for work in ours.values():
@@ -131,4 +153,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(scratch)

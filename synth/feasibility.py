@@ -22,7 +22,7 @@ from gazerig.synth.settings import KeyedError
 
 MAX_VIEW_DEG = 50
 """Between where the head faces and the camera. The face is a relief, with no ears or undercuts."""
-MAX_EYE_TURN_DEG = 60
+MAX_EYE_TURN_DEG = 75  # past what an eye can do, but only the rare ends of the ranges get there
 MAX_OFF_AXIS_DEG = 60
 MIN_CLEARANCE_MM = 50
 EYES_HEAD_MM = np.array([[38.0, 0, -12], [-38, 0, -12]])  # of a person with widely set eyes

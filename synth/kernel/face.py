@@ -97,6 +97,14 @@ def features(shape: Shape, baked: Baked, x: Real, y: Real) -> Real:
 
 
 @inline
+def midline(shape: Shape, baked: Baked, y: Real) -> Real:
+    """Close to `features` at x = 0, for a fraction of the work."""
+    if baked is None:
+        return nose(shape, 0.0, y)
+    return baked_features(baked, 0.0, y)
+
+
+@inline
 def lid_height(frame: Frame, x: Real, y: Real) -> Real:
     """The lids wrap the eyeball, and reach further toward the nose than toward the temple."""
     radius = frame.left_lids.radius if x > 0.0 else frame.right_lids.radius
@@ -154,7 +162,7 @@ def begin_search(shape: Shape, baked: Baked, start: Vec, direction: Vec, guess: 
     sideways = direction.x if abs(direction.x) > 0.001 else 0.001
     crossing = along(start, direction, -start.x / sideways)
     level = -crossing.z - base_height(shape, 0.0, crossing.y)
-    ridge = features(shape, baked, 0.0, crossing.y)
+    ridge = midline(shape, baked, crossing.y)
     level = level if (level > guess) & (level < ridge + 4.0) else guess
     return Search(level, level, 0.0, LOWEST_RELIEF, HIGHEST_RELIEF)
 

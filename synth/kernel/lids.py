@@ -72,6 +72,13 @@ def locate(lids: Lids, x: Real, y: Real) -> LidPlace:
 
 
 @inline
+def near_lids(skin: Skin, lids: Lids, x: Real, y: Real) -> bool:
+    """Whether lashes, folds or the opening can reach a point."""
+    beside = abs(abs(x) - lids.centre_x) < 1.4 * lids.half_width
+    return beside & (abs(y - lids.corner_y) < 12.0 + 1.5 * skin.lash_length)
+
+
+@inline
 def openness(lids: Lids, point: Vec, direction: Vec, blur: Real) -> Real:
     """The share of a pixel that passes both the outer and the inner edge of the lids."""
     depth = LID_THICKNESS / direction.z

@@ -55,6 +55,12 @@ def mix(a: Real, b: Real, share_of_b: Real) -> Real:
 
 
 @inline
+def either(flag: np.int32, condition: bool) -> np.int32:
+    """`flag or condition`, in a form that a vectorised loop can gather."""
+    return np.int32(flag | np.int32(condition))
+
+
+@inline
 def smooth(t: Real) -> Real:
     t = clamp(t, 0.0, 1.0)
     return t * t * (3.0 - 2.0 * t)

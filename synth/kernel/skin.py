@@ -37,7 +37,8 @@ def lit_skin(frame: Frame, point: Vec, normal: Vec, direction: Vec, blur: Real) 
 
     facing = max(dot(normal, unit(minus(frame.toward_light, direction))), 0.0)
     sheen = square(square(square(square(square(facing))))) * (1.0 + 0.8 * pores + 0.3 * spots)
-    return albedo * waxy(dot(normal, frame.toward_light)) + skin.gloss * sheen
+    lit = albedo * waxy(dot(normal, frame.toward_light)) + skin.gloss * sheen
+    return lit * (1.0 - 0.2 * socket(frame.shape, point.x, point.y))
 
 
 @inline
@@ -58,13 +59,20 @@ def lid_folds(skin: Skin, lids: Lids, place: LidPlace, blur: Real) -> Real:
 
 
 @inline
-def eyebrow(frame: Frame, x: Real, y: Real, blur: Real) -> Real:
-    """Coverage by hairs that stand up beside the nose and lie flat toward the temple."""
+def eyebrow_place(frame: Frame, x: Real, y: Real) -> tuple[Real, Real, Real]:
+    """How thickly hair grows at a point, how far along the eyebrow it is, and how far above."""
     skin = frame.skin
     outward = (abs(x) - frame.shape.eye_x - 1.0) * (skin.fineness / 25.0)
     above = skin.eyebrow_y + skin.eyebrow_arch * square(outward - 0.2) - y
     thickness = skin.eyebrow_thickness * (1.0 - 0.3 * clamp(outward, -1.0, 1.5))
-    region = bump(square(above / thickness) + square(square(1.15 * outward)))
+    return bump(square(above / thickness) + square(square(1.15 * outward))), outward, above
+
+
+@inline
+def eyebrow(frame: Frame, x: Real, y: Real, blur: Real) -> Real:
+    """Coverage by hairs that stand up beside the nose and lie flat toward the temple."""
+    skin = frame.skin
+    region, outward, above = eyebrow_place(frame, x, y)
     tufts = noise(0.3 * x, 0.4 * y, skin.pattern)
     across_hairs = above - 11.0 * outward + 4.0 * square(outward) + 0.45 * tufts
     hairs = noise(3.2 * skin.fineness * across_hairs, 0.3 * x, skin.pattern) * contrast(0.31, blur)
@@ -72,23 +80,14 @@ def eyebrow(frame: Frame, x: Real, y: Real, blur: Real) -> Real:
 
 
 @inline
-def lower_face(frame: Frame, x: Real, y: Real) -> tuple[Real, Real]:
-    """Coverage by the lips, and shade from the nostrils and the line of the mouth."""
+def lower_face(frame: Frame, x: Real, y: Real) -> Real:
+    """The tint of the lips, and shade from the nostrils and the line of the mouth."""
     below_nose = y - frame.shape.nose_length
     nostrils = bump(square((abs(x) - 8.0) * 0.22) + square((below_nose - 7.5) * 0.45))
     mouth_y = below_nose - 32.0
     lips = smooth(3.0 * (1.0 - square(x * (1.0 / 25.0)) - abs(mouth_y) * (1.0 / 9.0)))
-    return lips, 1.0 - 0.8 * nostrils - 0.6 * lips * bump(square(mouth_y * 1.1))
-
-
-@inline
-def marked_skin(frame: Frame, point: Vec, lit: Real, blur: Real) -> Real:
-    """Lit skin with the eyebrows, lips and the shade of the socket laid over it."""
-    skin, x, y = frame.skin, point.x, point.y
-    lips, shade = lower_face(frame, x, y)
-    tone = lit * mix(1.0, 0.9 * skin.flesh_tone / skin.tone, lips)
-    tone = mix(tone, skin.hair_tone, eyebrow(frame, x, y, blur))
-    return tone * shade * (1.0 - 0.2 * socket(frame.shape, x, y))
+    tint = mix(1.0, 0.9 * frame.skin.flesh_tone / frame.skin.tone, lips)
+    return tint * (1.0 - 0.8 * nostrils - 0.6 * lips * bump(square(mouth_y * 1.1)))
 
 
 @inline

@@ -21,10 +21,29 @@ from gazerig.synth.kernel.face import (
     relief,
     surface_normal,
 )
-from gazerig.synth.kernel.lids import lashes, locate, nearer_lids, openness
-from gazerig.synth.kernel.maths import along, byte, clamp, dot, edge, minus, mix, random_bytes, unit
+from gazerig.synth.kernel.lids import lashes, locate, near_lids, nearer_lids, openness
+from gazerig.synth.kernel.maths import (
+    along,
+    byte,
+    clamp,
+    dot,
+    edge,
+    either,
+    minus,
+    mix,
+    random_bytes,
+    unit,
+)
 from gazerig.synth.kernel.records import Eye, Frame, Lids, Reflections, Spot, Vec, Viewport
-from gazerig.synth.kernel.skin import lid_folds, lid_margin, lit_skin, marked_skin, on_margin
+from gazerig.synth.kernel.skin import (
+    eyebrow,
+    eyebrow_place,
+    lid_folds,
+    lid_margin,
+    lit_skin,
+    lower_face,
+    on_margin,
+)
 from gazerig.synth.kernel.spectacles import spectacles
 
 # The tile's rows. A vector takes three, and a search five.
@@ -66,6 +85,12 @@ def put(tile: Floats, row: int, i: int, values: tuple[Real, ...]) -> None:
 
 
 @inline
+def mark(tile: Floats, i: int, part: Real, coverage: Real) -> None:
+    # As arithmetic: a store under a condition would drop the loop to one pixel at a time.
+    tile[PART, i] = mix(tile[PART, i], part, 1.0 if coverage > 0.5 else 0.0)
+
+
+@inline
 def get_search(tile: Floats, i: int) -> Search:
     level, last_level, last_gap = get(tile, SEARCH, i)
     return Search(level, last_level, last_gap, tile[SEARCH + 3, i], tile[SEARCH + 4, i])
@@ -94,7 +119,7 @@ def trace_face(
             gap = relief(frame, baked, point.x, point.y) - search.level
             # A step may not carry the ray sideways through the nose.
             put(tile, SEARCH, i, refine(search, gap, 5.0 * direction.z / (abs(direction.x) + 0.1)))
-            unsettled = np.int32(unsettled | np.int32(abs(gap) > tolerance))
+            unsettled = either(unsettled, abs(gap) > tolerance)
         if not unsettled:
             break
 
@@ -108,16 +133,28 @@ def trace_face(
 
 @inline
 def shade_face(frame: Frame, blur: Real, count: int, tile: Floats) -> None:
-    """Leaves each pixel as TONE + EYE_WEIGHT × whatever the eyeball shows there."""
+    """Leaves each pixel as TONE + EYE_WEIGHT × whatever the eyeball shows there.
+
+    A stage is skipped when no pixel of the tile is within its reach.
+    """
     skin = frame.skin
+    browed = low = lidded = np.int32(0)
     for i in range(count):
         point, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
         tile[TONE, i] = lit_skin(frame, point, get(tile, NORMAL, i), direction, blur)
+        tile[OPEN, i] = tile[EYE_WEIGHT, i] = 0.0
     for i in range(count):
-        tile[TONE, i] = marked_skin(frame, get(tile, POINT, i), tile[TONE, i], blur)
-        tile[PART, i] = SKIN_PART if tile[HEAD, i] > 0.5 else BACKGROUND_PART
+        x, y, _ = get(tile, POINT, i)
+        browed = either(browed, eyebrow_place(frame, x, y)[0] > 0.002)
+        low = either(low, y > frame.shape.nose_length)
+        lidded = either(lidded, near_lids(skin, nearer_lids(frame, x), x, y))
 
-    for i in range(count):
+    for i in range(count if browed else 0):
+        hair = eyebrow(frame, tile[POINT, i], tile[POINT + 1, i], blur)
+        tile[TONE, i] = mix(tile[TONE, i], skin.hair_tone, hair)
+    for i in range(count if low else 0):
+        tile[TONE, i] *= lower_face(frame, tile[POINT, i], tile[POINT + 1, i])
+    for i in range(count if lidded else 0):
         point, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
         lids = nearer_lids(frame, point.x)
         place = locate(lids, point.x, point.y)
@@ -126,13 +163,15 @@ def shade_face(frame: Frame, blur: Real, count: int, tile: Floats) -> None:
         tone = mix(tone, lid_margin(skin, place, point.x, blur), on_margin(place, blur))
         tile[OPEN, i] = passed * tile[HEAD, i]
         tile[TONE, i] = tone * (1.0 - passed)
-    for i in range(count):
+    for i in range(count if lidded else 0):
         point, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
         lids = nearer_lids(frame, point.x)
         hair = lashes(skin, lids, locate(lids, point.x, point.y), point.x, direction, blur)
-        tone = mix(tile[TONE, i], 0.5 * skin.hair_tone, hair)
-        tile[TONE, i] = mix(skin.background_tone, tone, tile[HEAD, i])
+        tile[TONE, i] = mix(tile[TONE, i], 0.5 * skin.hair_tone, hair)
         tile[EYE_WEIGHT, i] = tile[OPEN, i] * (1.0 - hair)
+    for i in range(count):
+        tile[TONE, i] = mix(skin.background_tone, tile[TONE, i], tile[HEAD, i])
+        tile[PART, i] = SKIN_PART if tile[HEAD, i] > 0.5 else BACKGROUND_PART
 
 
 @inline
@@ -192,20 +231,20 @@ def shade_spectacles(frame: Frame, blur: Real, count: int, tile: Floats) -> None
         lens, wire, tone = spectacles(frame, get(tile, POINT, i), get(tile, DIRECTION, i), blur)
         tile[TONE, i] = mix(tile[TONE, i] * mix(1.0, LENS_TRANSMISSION, lens), tone, wire)
         tile[LENS, i] = lens
-        tile[PART, i] = SPECTACLES_PART if wire > 0.5 else tile[PART, i]
+        mark(tile, i, SPECTACLES_PART, wire)
 
 
 @inline
-def add_spot(view: Viewport, spot: Spot, part: Real, count: int, tile: Floats) -> None:
+def add_spot(view: Viewport, spot: Spot, within: int, part: Real, count: int, tile: Floats) -> None:
     """A glint is a point: it is seen whole or not at all, and blur spreads it over a lid too."""
     if spot.area == 0.0:
         return
     profile = spot_profile(spot, view.filter_variance)
     for i in range(count):
         coverage = spot_coverage(spot, profile, get(tile, POINT, i), get(tile, DIRECTION, i))
-        coverage *= tile[LENS, i] if part == SPECTACLES_PART else 1.0
+        coverage *= tile[within, i]
         tile[TONE, i] = mix(tile[TONE, i], max(tile[TONE, i], 1.0 / view.gain), coverage)
-        tile[PART, i] = part if coverage > 0.5 else tile[PART, i]
+        mark(tile, i, part, coverage)
 
 
 @inline
@@ -225,8 +264,8 @@ def shade_tile(
     for side in range(2):
         for light in range(lights.shape[1]):
             spots = unpack(lights[side, light], REFLECTIONS)
-            add_spot(view, spots.cornea, GLINT_PART, count, tile)
-            add_spot(view, spots.lens, SPECTACLES_PART, count, tile)
+            add_spot(view, spots.cornea, HEAD, GLINT_PART, count, tile)
+            add_spot(view, spots.lens, LENS, SPECTACLES_PART, count, tile)
 
 
 @inline

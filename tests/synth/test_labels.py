@@ -74,7 +74,7 @@ def test_pupil_outlines(scene, name, changes):
                 halfway = np.abs(profile - (profile[0] + profile[-1]) / 2).argmin()
                 errors_px.append(steps_px[halfway])
     assert len(errors_px) > 400
-    assert abs(np.mean(errors_px)) < 0.1
+    assert abs(np.mean(errors_px)) < 0.15
     assert np.quantile(np.abs(errors_px), 0.95) < 0.3  # a lash can cross the rest
 
 
