@@ -11,7 +11,7 @@ from gazerig.synth import Scene, render_frames
 from gazerig.synth.preview.sheet import Preview
 from gazerig.synth.sections import Normal
 from gazerig.synth.settings import show
-from gazerig.train3d.config import Network, Training
+from gazerig.train3d.config import Calibration, Network, TrackerKind, Training
 
 DOCS = Path(__file__).parent
 INTRODUCTION = """# Settings
@@ -45,6 +45,8 @@ def settings_page() -> str:
     sections += [
         section("Study", Outline, ""),
         section("Study: each question", Question, ""),
+        section("Study: calibration", Calibration, "calibration."),
+        section("Study: tracker", TrackerKind, "tracker."),
         section("Study: test", TestSize, "test."),
         section("Study: network", Network, "network."),
         section("Study: train", Training, "train."),

@@ -14,16 +14,24 @@ class Camera:
     """Intrinsics. `focal_px` (fx, fy) and `centre_px` (cx, cy) broadcast against the points.
 
     `distortion` is OpenCV's k1, k2, p1, p2 [, k3 [, k4, k5, k6 [, s1, s2, s3, s4]]].
+    `size_px` is the width and height that the numbers were calibrated for, if it is known.
     """
 
     def __init__(
-        self, focal_px: ArrayLike, centre_px: ArrayLike, distortion: ArrayLike = ()
+        self,
+        focal_px: ArrayLike,
+        centre_px: ArrayLike,
+        distortion: ArrayLike = (),
+        size_px: tuple[int, int] | None = None,
     ) -> None:
+        self.size_px = None if size_px is None else (int(size_px[0]), int(size_px[1]))
         self.focal_px = np.asarray(focal_px, dtype=float) * np.ones(2)
         self.centre_px = np.asarray(centre_px, dtype=float)
         given = np.asarray(distortion, dtype=float).ravel()
         if not np.all(self.focal_px > 0):
             raise ValueError(f"focal_px must be positive, not {focal_px!r}")
+        if self.centre_px.shape[-1:] != (2,) or not np.isfinite(self.centre_px.sum() + given.sum()):
+            raise ValueError("centre_px takes (cx, cy), and it and distortion must be finite")
         if len(given) not in DISTORTION_LENGTHS:
             raise ValueError(f"distortion takes 4, 5, 8 or 12 coefficients, not {len(given)}")
         self.distortion = np.pad(given, (0, max(DISTORTION_LENGTHS) - len(given)))

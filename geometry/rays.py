@@ -1,5 +1,6 @@
 """Rays, planes and screens. Each takes NumPy arrays or torch tensors with any leading shape."""
 
+import math
 from dataclasses import dataclass
 
 from array_api_compat import array_namespace
@@ -28,6 +29,10 @@ class Ray:
     def miss_mm(self, point_mm: Array) -> Array:
         """The distance from the point to the ray's line."""
         return norm(reject(point_mm - self.origin_mm, self.direction))
+
+    def miss_deg(self, point_mm: Array) -> Array:
+        """(..., 3) The miss as a vector, whose length is near the angle seen from the origin."""
+        return reject(unit(point_mm - self.origin_mm), self.direction) * (180 / math.pi)
 
 
 @dataclass(frozen=True)

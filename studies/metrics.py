@@ -1,5 +1,6 @@
 """The metrics, and how a run's per-sample table is summarised into them."""
 
+import math
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
@@ -48,11 +49,16 @@ METRICS = {
     "distance_sd_mm": Metric(
         "distance SD", "Distance SD", "SD of that difference.", "distance_error_mm", "std"
     ),
+    "lost_percent": Metric(
+        "share of eyes lost",
+        "Lost",
+        "Eyes for which the tracker gave nothing. The other metrics leave them out.",
+    ),
 }
 
 
 def unit_of(name: str) -> str:
-    return "°" if name.endswith("_deg") else "mm"
+    return {"deg": "°", "mm": "mm", "percent": "%"}[name.rpartition("_")[2]]
 
 
 def heading(name: str) -> str:
@@ -60,11 +66,13 @@ def heading(name: str) -> str:
 
 
 def number(name: str, value: float) -> str:
+    if math.isnan(value):
+        return "–"
     return f"{value:.{2 if unit_of(name) == '°' else 1}f}".replace("-", "−")
 
 
 def quantity(name: str, value: float) -> str:
-    return f"{number(name, value)} {unit_of(name)}".replace(" °", "°")
+    return f"{number(name, value)} {unit_of(name)}".replace(" °", "°").replace(" %", "%")
 
 
 def suffix(test_set: str = MAIN_TEST_SET, depth_mm: float | None = None) -> str:
@@ -77,6 +85,7 @@ def summarise(tables: Mapping[str, pd.DataFrame]) -> dict[str, float]:
     """Every metric of one run, from its table for each test set."""
     values = {}
     for test_set, table in tables.items():
+        table = table.assign(lost_percent=100 * table["angle_error_deg"].isna())
         subsets = {suffix(test_set): table}
         for depth_mm in sorted(table["target_depth_mm"].unique()):
             subsets[suffix(test_set, depth_mm)] = table[table["target_depth_mm"] == depth_mm]

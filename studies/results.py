@@ -1,6 +1,7 @@
 """A study's stored results. The report and its figures read nothing else."""
 
 import json
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,6 +10,7 @@ import pandas as pd
 
 from gazerig.studies.folder import RunFolder, StudyFolder
 from gazerig.studies.metrics import MAIN_TEST_SET, summarise
+from gazerig.studies.parameters import explained
 from gazerig.studies.schema import Outline
 from gazerig.studies.study import Run, run_name
 
@@ -20,6 +22,7 @@ class RunResult:
     errors: dict[str, pd.DataFrame]
     """By test set, with one row an eye."""
     curve: pd.DataFrame
+    """Empty for a tracker that is not trained."""
     record: dict[str, Any]
 
     @classmethod
@@ -27,7 +30,9 @@ class RunResult:
         table = pd.read_csv(folder.errors, converters={"test_set": str})
         errors = {str(name): rows for name, rows in table.groupby("test_set", sort=False)}
         record = json.loads(folder.record.read_bytes())
-        return cls(folder.read_run(), folder, errors, pd.read_csv(folder.curve), record)
+        run = folder.read_run()
+        curve = pd.read_csv(folder.curve) if run.trains else pd.DataFrame()
+        return cls(run, folder, errors, curve, record)
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,15 @@ class Results:
         return [result for results in self.arms.values() for result in results]
 
     @property
+    def trainings(self) -> list[RunResult]:
+        """The first run of each network that was trained."""
+        first: dict[Hashable, RunResult] = {}
+        for result in self.runs:
+            if result.run.trains:
+                first.setdefault(result.run.training, result)
+        return list(first.values())
+
+    @property
     def test_sets(self) -> list[str]:
         return list(self.runs[0].errors)
 
@@ -65,7 +79,9 @@ class Results:
         rows = [
             (result.run.arm, result.run.seed, metric, value)
             for result in self.runs
-            for metric, value in summarise(result.errors).items()
+            for metric, value in (
+                summarise(result.errors) | explained(result.errors[MAIN_TEST_SET])
+            ).items()
         ]
         return pd.DataFrame(rows, columns=["arm", "seed", "metric", "value"])
 

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from gazerig.studies.metrics import MAIN_TEST_SET, METRICS
 from gazerig.synth.scene import Scene
-from gazerig.synth.settings import Settings, Table, Whole
-from gazerig.train3d.config import Network, Training
+from gazerig.synth.settings import KeyedError, Settings, Table, Whole, flatten
+from gazerig.train3d.config import Calibration, Network, TrackerKind, Training
 
 MAX_RUNS = 10_000
 
@@ -45,11 +45,32 @@ class Test(Scene, TestSize):
     """Further test sets by name, each a table of changes to the main one's scene."""
 
 
-class Condition(Scene):
-    """All that an arm may set."""
-
+class Recipe(Settings):
     network: Network = Network()
     train: Training = Training()
+
+
+class Trainable(Scene, Recipe):
+    """All that `gazerig train` takes."""
+
+
+class Condition(Trainable):
+    """All that an arm may set."""
+
+    calibration: Calibration = Calibration()
+    tracker: TrackerKind = TrackerKind()
+
+    @model_validator(mode="after")
+    def _check_tracker(self) -> Self:
+        kind, needed = self.tracker.kind, {1: 4, 2: 9}[self.tracker.degree]
+        if kind != "network" and not (self.rig.glints and self.rig.spectrum == "infrared"):
+            raise KeyedError(
+                "tracker.kind",
+                f"the {kind} needs glints, in infrared; set rig.glints and rig.spectrum",
+            )
+        if kind == "regression" and self.calibration.points < needed:
+            raise KeyedError("calibration.points", f"this regression needs {needed} or more")
+        return self
 
 
 class Outline(Settings):
@@ -64,9 +85,17 @@ class Outline(Settings):
     seeds: Whole = Field(1, ge=1, le=MAX_RUNS)
     """Runs of each arm, with other training people and starting weights."""
     arms: dict[str, Table] = Field(default_factory=dict)
-    """Arms by name, each a table of scene, `network` and `train` keys."""
+    """Arms by name, each a table of scene, `network`, `train`, `calibration` or `tracker` keys."""
     questions: tuple[Question, ...] = ()
     """Comparisons that the report answers in words."""
+    figures: tuple[Literal["errors", "distances", "rays", "parameters"], ...] = (
+        "errors",
+        "distances",
+        "rays",
+    )
+    """Which to draw, of `errors`, `distances`, `rays` and `parameters`."""
+    sweep: str = ""
+    """A number key that the arms differ in. The angle error is then plotted against it."""
     presets: dict[str, Table] = Field(default_factory=dict)
     """This study's changes to each preset, or presets of its own."""
 
@@ -82,6 +111,8 @@ class StudyFile(Condition, Outline):
             raise ValueError(f"seeds: a study has at most {MAX_RUNS:,} runs; use fewer")
         _check_file_names("arms", self.arms)
         _check_file_names("test.sets", [MAIN_TEST_SET, *self.test.sets])
+        if self.sweep and type(flatten(self.table()).get(self.sweep)) not in (int, float):
+            raise ValueError(f"sweep: {self.sweep!r} is not a number's key, such as train.people")
         for question in self.questions:
             for arm in {question.arm, question.against} - set(self.arms):
                 raise ValueError(

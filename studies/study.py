@@ -3,7 +3,7 @@
 Settings are layered, and later ones win: the file, the preset, `--set`, the arm's own values.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -22,7 +22,7 @@ from gazerig.synth.settings import (
     read_toml,
     show,
 )
-from gazerig.train3d.config import Network, Training
+from gazerig.train3d.config import Calibration, Network, TrackerKind, Training
 
 BUILTIN_STUDIES = Path(__file__).parent / "builtin"
 PRESETS = read_toml("presets", Path(__file__).parent, "preset")
@@ -36,6 +36,8 @@ class Run(Settings):
     scene: Scene
     network: Network
     train: Training
+    calibration: Calibration
+    tracker: TrackerKind
     test: TestSize
     test_scenes: dict[str, Scene]
     files: list[dict[str, str]]
@@ -44,6 +46,15 @@ class Run(Settings):
     @property
     def name(self) -> str:
         return run_name(self.arm, self.seed)
+
+    @property
+    def trains(self) -> bool:
+        return self.tracker.kind == "network"
+
+    @property
+    def training(self) -> Hashable:
+        """Runs that are equal in this share one trained network."""
+        return (self.seed, self.scene, self.network, self.train) if self.trains else self.name
 
 
 def run_name(arm: str, seed: int) -> str:
@@ -70,8 +81,9 @@ class Study:
         changed = merge(
             anchor_paths(nest(changes or {}), Path()), {"preset": preset} if preset else {}
         )
-        preset_table = _preset(Outline.parse(Outline.own_keys(merge(written, changed))))
-        layered = merge(written, preset_table, changed)
+        outline = Outline.parse(Outline.own_keys(merge(written, changed)))
+        from_preset = preset_table(outline.preset, outline.presets)
+        layered = merge(written, from_preset, changed)
 
         scene_name = Outline.parse(Outline.own_keys(layered)).scene
         scene_file = read_toml(scene_name, BUILTIN_SCENES, "scene", Path(name_or_path).parent)
@@ -84,20 +96,20 @@ class Study:
         values = flatten(resolved)
         resolved["presets"] = {
             settings.preset: nest(
-                {key: values[key] for key in flatten(preset_table) if key in values}
+                {key: values[key] for key in flatten(from_preset) if key in values}
             )
         }
         runs = sorted(_plan(settings, resolved), key=lambda run: run.seed)
         return cls(
-            resolved, tuple(runs), tuple(_overruled(settings, written, preset_table, changed))
+            resolved, tuple(runs), tuple(_overruled(settings, written, from_preset, changed))
         )
 
 
-def _preset(outline: Outline) -> Table:
-    presets = merge(PRESETS, outline.presets)
-    if outline.preset not in presets:
-        raise InputError(f"preset: {outline.preset!r} is unknown; use one of: {', '.join(presets)}")
-    return presets[outline.preset]
+def preset_table(name: str, amendments: Table | None = None) -> Table:
+    presets = merge(PRESETS, amendments or {})
+    if name not in presets:
+        raise InputError(f"preset: {name!r} is unknown; use one of: {', '.join(presets)}")
+    return presets[name]
 
 
 def _plan(settings: StudyFile, resolved: Table) -> Iterator[Run]:
@@ -110,6 +122,7 @@ def _plan(settings: StudyFile, resolved: Table) -> Iterator[Run]:
         test_scenes = {MAIN_TEST_SET: Scene.parse(main, "test.")}
         for name, changes in settings.test.sets.items():
             test_scenes[name] = Scene.parse(merge(main, changes), f"test.sets.{name}.")
+        _check_calibration(condition, [scene, *test_scenes.values()])
         files = [each.file_digests() for each in (scene, *test_scenes.values())]
         for seed in range(settings.seeds):
             yield Run(
@@ -118,10 +131,22 @@ def _plan(settings: StudyFile, resolved: Table) -> Iterator[Run]:
                 scene=scene,
                 network=condition.network,
                 train=condition.train,
+                calibration=condition.calibration,
+                tracker=condition.tracker,
                 test=test_size,
                 test_scenes=test_scenes,
                 files=files,
             )
+
+
+def _check_calibration(condition: Condition, scenes: list[Scene]) -> None:
+    """The screen must be where each scene's people can look at it."""
+    if condition.network.calibration_parameters:
+        Calibration().scene(scenes[0])  # validation people calibrate too
+    uses_features = condition.tracker.kind != "network" and condition.calibration.points
+    if uses_features or condition.calibration.applies_to(condition.network):
+        for scene in scenes[1:]:
+            condition.calibration.scene(scene)
 
 
 def _overruled(settings: StudyFile, written: Table, preset: Table, changed: Table) -> Iterator[str]:

@@ -20,6 +20,7 @@ from gazerig.synth.threads import share_out
 KIND, FORMAT = "dataset", 1
 LABELS, SCENE, RECIPE, CAMERA = "labels.csv", "scene.toml", "render.json", "camera.yml"
 MAX_FRAMES = 10_000_000
+PNG_END = b"IEND\xaeB`\x82"
 LABEL_CHUNK = 256
 IMAGE_CHUNK_PIXELS = 2_000_000
 
@@ -41,8 +42,7 @@ def render_dataset(
         _check_same_dataset(folder, recipe, count)
         write_whole(folder / RECIPE, json.dumps(recipe, indent=2))
         write_whole(folder / SCENE, tomli_w.dumps(scene.table()))
-        if any(scene.rig.distortion):
-            write_whole(folder / CAMERA, _camera_file(scene))
+        write_whole(folder / CAMERA, _camera_file(scene))
         # The table is renamed into place last: a folder that has one has all its images.
         with writing_whole(folder / LABELS) as file:
             for first in range(0, count, LABEL_CHUNK):
@@ -55,17 +55,18 @@ def render_dataset(
                 rows = pd.concat([paths, table.round(_decimals(table))], axis=1)
                 rows.to_csv(file, header=first == 0, index=False, lineterminator="\n")
                 on_progress(indices.stop)
+            file.flush()
+            _check_unedited(folder / LABELS, Path(file.name))
 
 
 def read_image(path: Path) -> np.ndarray:
-    """Grey, or RGB."""
-    image = (
-        cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYCOLOR)
-        if path.stat().st_size
-        else None
-    )
+    """Grey or RGB, in 8 or 16 bits."""
+    try:
+        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+    except (OSError, cv2.error):
+        image = None
     if image is None:
-        raise InputError(f"{path}: not a readable image")
+        raise InputError(f"the image is missing or unreadable: {path}")
     return image[..., ::-1] if image.ndim == 3 else image
 
 
@@ -75,7 +76,7 @@ def _path(kind: str, index: int) -> str:
 
 def _has(folder: Path, index: int) -> bool:
     paths = [folder / _path(kind, index) for kind in ("image", "mask")]
-    return all(path.exists() and path.stat().st_size for path in paths)
+    return all(path.exists() and path.read_bytes().endswith(PNG_END) for path in paths)
 
 
 def _write_images(scene: Scene, indices: list[int], seed: int, folder: Path) -> None:
@@ -114,11 +115,21 @@ def _check_same_dataset(folder: Path, recipe: dict[str, object], count: int) -> 
         )
 
 
+def _check_unedited(old: Path, new: Path) -> None:
+    if old.exists():
+        with old.open("rb") as before, new.open("rb") as after:
+            if any(line != after.readline() for line in before):
+                raise InputError(
+                    f"{old} differs from the rendered table, so it is left as it is; "
+                    "move it aside to have it written again"
+                )
+
+
 def _camera_file(scene: Scene) -> str:
     """In OpenCV's layout. A window's own principal point is in its row of the table."""
     storage = cv2.FileStorage(".yml", cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
     storage.write("image_width", scene.rig.image_px[0])
     storage.write("image_height", scene.rig.image_px[1])
     storage.write("camera_matrix", scene.rig.camera.matrix)
-    storage.write("distortion_coefficients", np.array([scene.rig.distortion], float))
+    storage.write("distortion_coefficients", np.array([scene.rig.distortion or (0,) * 5], float))
     return storage.releaseAndGetString()

@@ -45,7 +45,7 @@ def check_layout(rig: Rig, screen: Display, head: Head, targets: Targets) -> Non
         raise KeyedError(
             "head.yaw_deg, head.pitch_deg",
             f"with the camera's turn and the head's position, the face would be seen from "
-            f"{view_deg:.0f}° aside; narrow them to stay within {MAX_VIEW_DEG}°",
+            f"{view_deg:.0f}° aside; narrow or shift them to stay within {MAX_VIEW_DEG}°",
         )
     _check_framing(rig, poses)
     _check_clearance("rig.lights_mm", max(z for *_, z in rig.lights_mm), poses.position_mm[:, 2])
@@ -64,12 +64,14 @@ def _check_framing(rig: Rig, poses: HeadPose) -> None:
             "the lens model folds back on itself inside the frame; check the coefficients' order, "
             "rig.focal_px and rig.image_px",
         )
-    if np.any(np.abs(eyes_px + shift_px - rig.middle_px) > np.array(rig.image_px) / 2):
+    past_px = np.abs(eyes_px + shift_px - rig.middle_px) - np.array(rig.image_px) / 2
+    if past_px.max() > 0:
+        edge = ("side", "top or bottom")[past_px.max(axis=(0, 1)).argmax()]
         follow = "" if rig.follow_eyes else ", set rig.follow_eyes = true"
         raise KeyedError(
             "rig.image_px",
-            f"an eye would fall outside the frame; enlarge it, shorten rig.focal_px{follow}, "
-            "or narrow the head's ranges",
+            f"an eye would fall outside the frame, {past_px.max():.0f} px past its {edge}; check "
+            f"rig.focal_px and rig.centre_px{follow}, or narrow head.x_mm, y_mm or distance_mm",
         )
 
 
@@ -78,13 +80,15 @@ def _check_targets(rig: Rig, screen: Display, targets: Targets, poses: HeadPose)
     corners = np.tile(CORNERS, (2, 1))
     if targets.layout == "volume" and depths_mm[0] == depths_mm[-1]:
         raise KeyedError("targets.depths_mm", "a volume needs two depths, such as [-300, 300]")
-    if targets.layout == "screen":
+    if targets.use_screen:
         keys, placed = "screen.centre_mm, screen.size_mm", screen.in_camera(rig)
         eye_depths_mm = dot(placed.corner_mm - poses.position_mm, placed.plane.normal)
         _check_clearance(
             "targets.depths_mm" if depths_mm[-1] > 0 else keys, depths_mm[-1], eye_depths_mm
         )
-        points_mm = target_on_screen(placed, corners - 0.5, depths_mm)
+        points_mm = target_on_screen(
+            placed, corners - 0.5, depths_mm * (targets.layout == "screen")
+        )
     else:
         keys = "targets.yaw_deg, targets.pitch_deg"
         _check_clearance("targets.depths_mm", depths_mm[-1], poses.position_mm[:, 2])
@@ -100,8 +104,9 @@ def _check_targets(rig: Rig, screen: Display, targets: Targets, poses: HeadPose)
     if turn_deg > MAX_EYE_TURN_DEG:
         raise KeyedError(
             keys,
-            f"an eye would have to turn {turn_deg:.0f}° in its socket; move the targets or narrow "
-            f"the head's ranges to stay within {MAX_EYE_TURN_DEG}°",
+            f"an eye would have to turn {turn_deg:.0f}° in its socket; aim head.pitch_deg and "
+            "head.yaw_deg at the targets, or narrow the head's ranges, "
+            f"to stay within {MAX_EYE_TURN_DEG}°",
         )
 
 

@@ -50,7 +50,8 @@ class Glints:
         poses, anatomy = self.stage.poses, self.stage.poses.anatomy
         tear_film = poses.frame.uniform("tear film", (0.8, 1.5), (2,))
         reflectance = CORNEAL_REFLECTANCE * tear_film * self.stage.scene.rig.glints
-        cornea = self._spot(self.points_mm, anatomy.cornea_radius_mm, reflectance, 0)
+        boosted = reflectance * self.stage.scene.rig.glint_gain
+        cornea = self._spot(self.points_mm, anatomy.cornea_radius_mm, boosted, 0)
         radius_mm = anatomy.eyeball_radius_mm
         scleral_mm = self._mirrored(poses.eyeball_centre_mm, radius_mm)
         sclera = self._spot(scleral_mm, radius_mm, reflectance / 2, SCLERAL_ROUGHNESS_MM)

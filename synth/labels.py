@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from gazerig.geometry import LEFT, RIGHT, refraction_point
 from gazerig.geometry.vectors import FloatArray, dot, norm
@@ -27,6 +28,12 @@ class Labels:
     """(frames, 2)"""
     centre_px: FloatArray
     """(frames, 2)"""
+    head_mm: FloatArray
+    """(frames, 3) Midway between the eyeball centres."""
+    head_rotation_deg: FloatArray
+    """(frames, 3) Camera-from-head, as a rotation vector."""
+    spectacles: IndexArray
+    """(frames,) 1 if they are worn."""
     detection_px: FloatArray
     target_mm: FloatArray
     cornea_centre_mm: FloatArray
@@ -70,6 +77,9 @@ def label(glints: Glints) -> Labels:
         person=poses.person.indices,
         focal_px=np.tile(stage.camera.focal_px, (len(stage), 1)),
         centre_px=stage.camera.centre_px[:, 0],
+        head_mm=poses.head.position_mm,
+        head_rotation_deg=Rotation.from_matrix(poses.head.cam_from_head).as_rotvec(degrees=True),
+        spectacles=stage.spectacles.worn.astype(np.int64),
         detection_px=detect_eyes(stage),
         target_mm=poses.target_mm,
         cornea_centre_mm=poses.cornea_centre_mm,

@@ -82,8 +82,8 @@ def draw_lids(people: People, poses: Poses) -> Lids:
     jitter_mm = people.lid_jitter_mm * poses.frame.normal("lid jitter", (2, 2))
     corner_rise = 0.15 * raised_mm
     at_rest = anatomy.lid_height_mm / 2 + CORNER_DROP_MM
-    upper = at_rest + draw("upper follows", (0.72, 0.98)) * raised_mm + jitter_mm[..., 0]
-    lower = anatomy.lid_height_mm - at_rest - draw("lower follows", (0.32, 0.52)) * raised_mm
+    upper = at_rest + draw("upper follows", (0.87, 1.13)) * raised_mm + jitter_mm[..., 0]
+    lower = anatomy.lid_height_mm - at_rest - draw("lower follows", (0.47, 0.67)) * raised_mm
     lower = lower + jitter_mm[..., 1] / 2
 
     # In a blink the upper lid comes down to meet the lower. A third of blink frames are shut.

@@ -80,7 +80,7 @@ def draw_poses(
         raise InputError(f"seed: {seed} is negative; use a whole number from 0")
     if split not in get_args(Split):
         raise InputError(f"split: {split!r} is not one of {', '.join(get_args(Split))}")
-    frame = Streams(seed, split, index.astype(np.int64))
+    frame = Streams(seed, split, index.astype(np.int64), scene.people.recording)
     person = Streams(seed, split, frame.indices // scene.people.frames_each)
 
     anatomy = draw_anatomy(scene.people, person)
@@ -128,13 +128,16 @@ def _draw_targets(
             (share * len(targets.depths_mm)).astype(int)
         ]
 
-    if targets.layout == "screen":
-        place = _place_on_screen(targets, frame, shape)
-        target_mm = target_on_screen(scene.screen.in_camera(scene.rig), place, depth_mm)
+    start_mm = head.position_mm[:, None] if targets.shared else eyeball_centre_mm
+    if targets.use_screen:
+        screen, place = scene.screen.in_camera(scene.rig), _place_on_screen(targets, frame, shape)
+        target_mm = target_on_screen(screen, place, depth_mm)
+        if targets.layout == "sightlines":
+            sightline = Ray.through(start_mm, screen.point_mm(place))
+            target_mm = Plane(target_mm, screen.plane.normal).intersect(sightline)
     else:
         yaw_deg = frame.uniform("target yaw", targets.yaw_deg, shape)
         pitch_deg = frame.uniform("target pitch", targets.pitch_deg, shape)
-        start_mm = head.position_mm[:, None] if targets.shared else eyeball_centre_mm
         target_mm = target_in_space(
             head, start_mm, np.stack([yaw_deg, pitch_deg], axis=-1), depth_mm
         )
@@ -144,9 +147,10 @@ def _draw_targets(
 def _place_on_screen(targets: Targets, frame: Streams, shape: tuple[int]) -> FloatArray:
     """Frames visit the lattice in reading order. A second eye with its own target picks any."""
     counts = np.array(targets.lattice)
-    turn = frame.indices[:, None] + frame.uniform("target cell", (0, counts.prod()), shape).astype(
-        int
-    ) * np.arange(shape[0])
+    skipped = frame.uniform("target cell", (0, len(targets.points) or counts.prod()), shape)
+    turn = frame.indices[:, None] + skipped.astype(int) * np.arange(shape[0])
+    if targets.points:
+        return np.array(targets.points)[turn % len(targets.points)] - 0.5
     cell = np.stack([turn, turn // counts[0]], axis=-1) % counts
     if targets.scatter:
         return (cell + frame.uniform("target scatter", shape=(*shape, 2))) / counts - 0.5

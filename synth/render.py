@@ -18,7 +18,7 @@ from gazerig.geometry import (
     normalise,
 )
 from gazerig.geometry.vectors import Array, FloatArray
-from gazerig.geometry.warp import BILINEAR_VARIANCE_PX2, prefilter_sd_px
+from gazerig.geometry.warp import filter_variance_px2
 from gazerig.synth.casting import Picture, cast, viewports
 from gazerig.synth.glints import Glints
 from gazerig.synth.kernel.compiler import Floats
@@ -58,8 +58,10 @@ class Frames:
 
     @property
     def cameras(self) -> list[Camera]:
-        camera = self._glints.stage.camera
-        return [Camera(camera.focal_px, at, camera.distortion) for at in camera.centre_px[:, 0]]
+        camera, size_px = self._glints.stage.camera, self._glints.stage.scene.rig.image_px
+        return [
+            Camera(camera.focal_px, at, camera.distortion, size_px) for at in camera.centre_px[:, 0]
+        ]
 
 
 def render_crops(
@@ -87,7 +89,7 @@ def render_crops(
     def draw(name: str, view: View, size: CropSize) -> Array:
         cam_from_px = view.view_from_cam.mT @ _from_pixels(view.focal_px[..., None], size.centre_px)
         shrink = stage.camera.focal_px.mean() / view.focal_px
-        filter_px2 = prefilter_sd_px(shrink) ** 2 + BILINEAR_VARIANCE_PX2
+        filter_px2 = filter_variance_px2(shrink)
         pixels = pixel_grid(size.width_px, size.height_px)[None]
         return _draw(
             glints, name, cam_from_px, filter_px2, pixels, threads=threads, device=device

@@ -36,6 +36,9 @@ class Scene(Settings):
         """The defaults with each table laid over them, so that `sd` can change without `mean`."""
         return cls.parse(merge(DEFAULTS, *tables), prefix)
 
+    def changed(self, changes: Mapping[str, Any]) -> "Scene":
+        return Scene.from_tables(self.table(), nest(changes))
+
     def file_digests(self) -> dict[str, str]:
         """By key, for each file that the scene names. Reading them checks them."""
         if not self.people.head_file:
@@ -47,6 +50,12 @@ class Scene(Settings):
     def _check_layout(self) -> Self:
         check_layout(self.rig, self.screen, self.head, self.targets)
         return self
+
+
+def is_scene(name_or_path: str | Path) -> bool:
+    """Rather than a dataset, where either will do. A built-in name wins over a folder's."""
+    builtin = str(name_or_path) in {path.stem for path in BUILTIN_SCENES.glob("*.toml")}
+    return builtin or not Path(name_or_path).is_dir()
 
 
 DEFAULTS: Table = Scene().table()

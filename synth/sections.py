@@ -1,6 +1,6 @@
 """The sections of a scene: the rig, the people, how they sit, and what they look at."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -9,7 +9,7 @@ from gazerig.geometry import Camera, Screen
 from gazerig.geometry.camera import DISTORTION_LENGTHS
 from gazerig.geometry.rotations import head_rotation
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.settings import Fraction, KeyedError, Number, Settings, Span, Whole
+from gazerig.synth.settings import Fraction, KeyedError, Number, Settings, Span, Whole, as_pair
 from gazerig.synth.streams import TAIL_SD
 
 MAX_LIGHTS = 8
@@ -38,10 +38,6 @@ ANATOMY_LIMITS = {
 }
 
 
-def _pair(value: Any) -> Any:
-    return (value, value) if isinstance(value, int | float) else value
-
-
 class Normal(Settings):
     mean: Number
     sd: Number = Field(ge=0)
@@ -56,8 +52,8 @@ class Normal(Settings):
 
 
 class Rig(Settings):
-    focal_px: Annotated[tuple[Focal, Focal], BeforeValidator(_pair)] = (3679, 3679)
-    """Focal length: one number, or [fx, fy]."""
+    focal_px: Annotated[tuple[Focal, Focal], BeforeValidator(as_pair)] = (3679, 3679)
+    """Focal length: one number, or [fx, fy]; at least 100."""
     image_px: tuple[Pixels, Pixels] = (1150, 300)
     """Width and height of a frame, each at most 4096."""
     centre_px: tuple[Coordinate, Coordinate] | None = None
@@ -80,10 +76,12 @@ class Rig(Settings):
     """Positions of 1 to 8 lights in camera coordinates. `[[0, 0, 0]]` is coaxial."""
     glints: bool = True
     """Whether the lights reflect in the eyes. They light the face either way."""
+    glint_gain: Number = Field(1, ge=0.1, le=100)
+    """Brightness of the glints over that of a real tear film. Raise it for low resolutions."""
     bright_pupil: bool = True
     """Whether a light beside the lens makes the pupil glow. If not, it is always dark."""
     blur_px: Span[Annotated[Number, Field(ge=0.4, le=10)]] = (0.6, 1.1)
-    """Range of the optical blur's SD, in sensor pixels."""
+    """Range of the optical blur's SD, from 0.4 sensor pixels."""
     aperture_mm: Number = Field(0, ge=0, le=25)
     """Diameter of the lens's opening. Above 0, a face out of focus is blurred further."""
     focus_mm: Number = Field(650, ge=100, le=100_000)
@@ -101,6 +99,13 @@ class Rig(Settings):
         if len(coefficients) not in DISTORTION_LENGTHS:
             raise ValueError("give 4, 5, 8 or 12 coefficients: k1, k2, p1, p2, k3 and so on")
         return coefficients
+
+    @field_validator("lights_mm")
+    @classmethod
+    def _check_units(cls, lights: tuple[tuple[float, ...], ...]) -> tuple[tuple[float, ...], ...]:
+        if 0 < np.abs(lights).max() < 1:
+            raise ValueError("these look like metres; give millimetres, or [[0, 0, 0]] for coaxial")
+        return lights
 
     @property
     def middle_px(self) -> FloatArray:
@@ -120,6 +125,8 @@ class Rig(Settings):
 class People(Settings):
     frames_each: Whole = Field(100, ge=1, le=10**9)
     """Consecutive samples that show the same person."""
+    recording: Whole = Field(0, ge=0, le=10**6)
+    """Another number gives the same people, in new poses and with new targets."""
     eye_correlation: Fraction = 0.8
     """Correlation between a person's two eyes, in each measure of the eye and lids."""
     interocular_mm: Normal = Normal(mean=63, sd=3.5)
@@ -143,7 +150,7 @@ class People(Settings):
     lid_width_mm: Normal = Normal(mean=27, sd=1.7)
     """Width of the lid opening."""
     lid_offset_mm: Normal = Normal(mean=0, sd=0.8)
-    """Offset of the opening from the eyeball, drawn apart for outward and downward."""
+    """Offset of the opening from the eyeball: one draw outward, and another downward."""
     lid_jitter_mm: Number = Field(0.4, ge=0, le=2)
     """SD of the upper lid's height from frame to frame. The lower lid's is half of it."""
     blinks: Fraction = 0
@@ -174,7 +181,7 @@ class People(Settings):
 
 class Head(Settings):
     distance_mm: Span[Annotated[Number, Field(ge=200, le=3000)]] = (650, 650)
-    """Range of the distance from the camera to the midpoint of the eyeball centres."""
+    """Range of the distance from the camera to midway between the eyeballs, 200 to 3000."""
     x_mm: Span[Coordinate] = (0, 0)
     """Range of that midpoint's position to the right in the image."""
     y_mm: Span[Coordinate] = (0, 0)
@@ -188,20 +195,26 @@ class Head(Settings):
 
 
 class Targets(Settings):
-    layout: Literal["planes", "volume", "screen"] = "planes"
-    """`planes` at each depth, a `volume` from the least to the greatest, or on the `screen`."""
+    layout: Literal["planes", "volume", "screen", "sightlines"] = "screen"
+    """On `planes`, in a `volume`, on the `screen`, or along `sightlines` through the screen."""
     depths_mm: tuple[Coordinate, ...] = Field((0,), min_length=1, max_length=100)
-    """Camera z of each plane, or shifts of the screen along its normal. Positive is nearer."""
+    """Camera z of each plane, or shifts of the screen. + is toward the person."""
     yaw_deg: Span[Angle] = (-20, 20)
     """For planes and volumes: range of the direction to the left of where the head faces."""
     pitch_deg: Span[Angle] = (-10, 10)
     """The same, upward."""
     lattice: tuple[Count, Count] = (4, 3)
     """For the screen: columns and rows of targets, which the frames visit in turn."""
+    points: tuple[tuple[Fraction, Fraction], ...] = Field((), max_length=10_000)
+    """In place of the lattice: [across, down] as shares of the screen, from its top left."""
     scatter: bool = False
     """Whether a target falls anywhere in its cell. If not, the lattice spans 80% of the screen."""
     shared: bool = True
     """Whether both eyes fixate one target. Their vergence then gives its depth away."""
+
+    @property
+    def use_screen(self) -> bool:
+        return self.layout in ("screen", "sightlines")
 
 
 class Display(Settings):

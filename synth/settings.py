@@ -2,8 +2,10 @@
 
 import difflib
 import json
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias, TypeVar, get_args
 
@@ -54,9 +56,13 @@ def _ordered(span: tuple[float, float]) -> tuple[float, float]:
     return span
 
 
+def as_pair(value: Any) -> Any:
+    return (value, value) if isinstance(value, int | float) else value
+
+
 T = TypeVar("T")
-Span = Annotated[tuple[T, T], AfterValidator(_ordered)]
-"""[low, high], drawn from uniformly."""
+Span = Annotated[tuple[T, T], BeforeValidator(as_pair), AfterValidator(_ordered)]
+"""[low, high], drawn from uniformly; or one number."""
 
 
 def _whole(value: Any) -> Any:
@@ -106,13 +112,15 @@ def parse_assignment(text: str) -> Table:
     key, equals, value = text.partition("=")
     if not equals:
         raise InputError(f"{text}: write KEY=VALUE, such as train.samples=50000")
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError:
-        raise InputError(
-            f"{key.strip()}: {value.strip() or 'nothing'} is not a TOML value; write a number, "
-            "true or false, a list such as [0, 300], or text in quotes: 'KEY=\"text\"'"
-        ) from None
+    # A shell strips quotes, so what cannot be a number, list or table is taken as text.
+    is_text = re.match(r"[^-+\d\[{\"']", value.strip())
+    for attempt in (text, f"{key}={show(value.strip())}" if is_text else text):
+        with suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads(attempt)
+    raise InputError(
+        f"{key.strip()}: {value.strip() or 'nothing'} is not a TOML value; write a number, "
+        "true or false, a list such as [0, 300], or text in quotes: 'KEY=\"text\"'"
+    )
 
 
 def merge(*tables: Mapping[str, Any]) -> Table:
@@ -178,15 +186,20 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
         key = ".".join(filter(None, [key, getattr(cause, "key", "")]))
         return f"{key}: {cause}" if key else str(cause)
 
-    if error["type"] == "missing":
-        in_list = isinstance(error["loc"][-1], int)
+    in_list = bool(error["loc"]) and isinstance(error["loc"][-1], int)
+    if error["type"] in ("missing", "too_short"):
+        in_list |= error["type"] == "too_short"
         problem = f"{error['input']} is too short" if in_list else "this key is required"
     else:
         expected = {"tuple_type": "a list", "model_type": "a table", "dict_type": "a table"}
         wanted = expected.get(error["type"])
         message = f"should be {wanted}" if wanted else error["msg"].removeprefix("Input ")
-        problem = f"{message[0].lower()}{message[1:]}; got {error['input']!r}"
+        problem = f"{message[0].lower()}{message[1:]}; got {show(error['input'])}"
+        is_shape = in_list and error["type"].endswith("_type") and wanted != "a table"
+        problem = f"each item {problem}" if is_shape else problem
     default = known[key].default if key in known else None
+    if isinstance(default, BaseModel):
+        return f"{key}: {problem} (set its keys, such as {key}.{next(iter(dict(default)))})"
     has_example = isinstance(default, tuple | int | float | str) and default != ()
     example = f" (the default is {show(default)})" if has_example else ""
     return f"{key}: {problem}{example}"

@@ -32,11 +32,12 @@ class Streams:
     seed: int
     split: Split
     indices: IndexArray
+    recording: int = 0
 
     def uniform(
         self, purpose: str, span: tuple[float, float] = (0, 1), shape: tuple[int, ...] = ()
     ) -> FloatArray:
-        keys = _keys(self.seed, self.split, purpose, math.prod(shape))
+        keys = _keys(self.seed, self.split, self.recording, purpose, math.prod(shape))
         bits = _splitmix(keys + self.indices.astype(np.uint64)[:, None] * GOLDEN_GAMMA)
         share = ((bits >> np.uint64(12)) + 0.5) * 2.0**-52
         return (span[0] + (span[1] - span[0]) * share).reshape(len(self.indices), *shape)
@@ -52,8 +53,8 @@ class Streams:
 
 
 @lru_cache(maxsize=1024)
-def _keys(seed: int, split: Split, purpose: str, count: int) -> NDArray[np.uint64]:
-    spawn_key = (zlib.crc32(split.encode()), zlib.crc32(purpose.encode()))
+def _keys(seed: int, split: Split, recording: int, purpose: str, count: int) -> NDArray[np.uint64]:
+    spawn_key = (zlib.crc32(split.encode()) + recording, zlib.crc32(purpose.encode()))
     words = np.random.SeedSequence(seed, spawn_key=spawn_key).generate_state(count, np.uint64)
     return words.astype(np.uint64)
 

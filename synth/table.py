@@ -1,5 +1,6 @@
 """The columns of `labels.csv`."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import fields
 
@@ -9,7 +10,8 @@ import pandas as pd
 from gazerig.synth.labels import Labels
 
 SIDES = ("left", "right")
-PER_FRAME = ("person", "focal_px", "centre_px")
+INTRINSIC = ("person", "focal_px", "centre_px")
+PER_FRAME = ("head_mm", "head_rotation_deg", "spectacles")
 
 
 def label_table(labels: Labels, shared_target: bool) -> pd.DataFrame:
@@ -17,9 +19,11 @@ def label_table(labels: Labels, shared_target: bool) -> pd.DataFrame:
     columns: dict[str, np.ndarray] = {"person": labels.person}
     columns["fx_px"], columns["fy_px"] = labels.focal_px.T
     columns["cx_px"], columns["cy_px"] = labels.centre_px.T
-    for name in (field.name for field in fields(labels) if field.name not in PER_FRAME):
+    for name in (field.name for field in fields(labels) if field.name not in INTRINSIC):
         values = getattr(labels, name)
-        if name == "target_mm" and shared_target:
+        if name in PER_FRAME:
+            columns.update(_columns(name, values))
+        elif name == "target_mm" and shared_target:
             columns.update(_columns(name, values[:, 0]))
         else:
             for eye, side in enumerate(SIDES):
@@ -28,7 +32,8 @@ def label_table(labels: Labels, shared_target: bool) -> pd.DataFrame:
 
 
 def _columns(name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-    stem, unit = (name[:-3], name[-3:]) if name.endswith(("_px", "_mm")) else (name, "")
+    stem = re.sub("_(px|mm|deg)$", "", name)
+    unit = name.removeprefix(stem)
     if values.ndim == 1:
         yield name, values
     elif values.ndim == 2:

@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from gazerig.geometry import CropSize, CropSizes
+from gazerig.synth.scene import Scene
 from gazerig.synth.settings import Fraction, Number, Settings, Whole
 
 MAX_SAMPLES = 10**9
+Method = Literal["parameters", "offset", "affine", "svr"]
 CropPixels = Annotated[Whole, Field(ge=8, le=512)]
 Layer = tuple[
     Annotated[Whole, Field(ge=1, le=1024)],
@@ -47,6 +49,8 @@ class Network(Settings):
     """Whether the last layers start near zero, with the distance correction c at 1."""
     direction_over_c: bool = True
     """Whether the 2D direction is divided by c, so that c pivots the ray at the camera's plane."""
+    fixed_origin: bool = False
+    """Whether the origin stays at the detection and the rough distance, as one plane requires."""
     calibration_parameters: Whole = Field(0, ge=0, le=32)
     """N, the learned parameters of each eye of each person."""
 
@@ -68,8 +72,8 @@ class Network(Settings):
 class Training(Settings):
     samples: Whole = Field(330_000, ge=4, le=MAX_SAMPLES)
     """Samples seen, repeats included."""
-    distinct_samples: Whole = Field(MAX_SAMPLES, ge=1, le=MAX_SAMPLES)
-    """Size of the training set. Samples past this number repeat it in a new order."""
+    people: Whole = Field(MAX_SAMPLES, ge=1, le=MAX_SAMPLES)
+    """Most people to train on. Once their frames are used up, they repeat in a new order."""
     validation_samples: Whole = Field(1000, ge=1, le=MAX_SAMPLES)
     """Samples of other people, on which the weights to keep are chosen."""
     validations: Whole = Field(12, ge=1, le=10_000)
@@ -97,6 +101,54 @@ class Training(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` uses a CUDA GPU if there is one."""
 
+    def set_size(self, scene: Scene) -> int:
+        return min(self.samples, self.people * scene.people.frames_each)
+
+
+def _lattice(*shares: float) -> list[list[float]]:
+    return [[across, down] for down in shares for across in shares]
+
+
+CALIBRATION_POINTS = {
+    1: _lattice(0.5),
+    4: _lattice(0.1, 0.9),
+    5: _lattice(0.1, 0.9) + _lattice(0.5),
+    9: _lattice(0.1, 0.5, 0.9),
+    13: _lattice(0.1, 0.5, 0.9) + _lattice(0.3, 0.7),
+}
+
+
+class Calibration(Settings):
+    """What each test person does before the test."""
+
+    method: Method = "parameters"
+    """For a network: its own `parameters`, or afterwards an `offset`, `affine` map or `svr`."""
+    points: Literal[0, 1, 4, 5, 9, 13] = 9
+    """Targets on the screen: 0, 1, 4, 5, 9 or 13."""
+    frames_each: Whole = Field(5, ge=1, le=100)
+    """Frames of each target."""
+
     @property
-    def set_size(self) -> int:
-        return min(self.samples, self.distinct_samples)
+    def frames(self) -> int:
+        return self.points * self.frames_each
+
+    def applies_to(self, network: Network) -> bool:
+        return self.points > 0 and (
+            self.method != "parameters" or network.calibration_parameters > 0
+        )
+
+    def scene(self, test: Scene) -> Scene:
+        """The same people, in new poses, looking at the calibration targets."""
+        targets = {"layout": "screen", "depths_mm": [0], "shared": True}
+        targets["points"] = CALIBRATION_POINTS[self.points]
+        people = {"frames_each": self.frames, "recording": test.people.recording + 1}
+        return test.changed({"targets": targets, "people": people})
+
+
+class TrackerKind(Settings):
+    kind: Literal["network", "regression", "eye-model"] = "network"
+    """The `network`, or with no training the pupil-glint `regression` or the `eye-model`."""
+    features: Literal["exact", "measured"] = "exact"
+    """For those two: the true pupil and glint points, or ones `measured` in the frames."""
+    degree: Literal[1, 2] = 1
+    """Of the regression's polynomial."""

@@ -18,8 +18,11 @@ class SceneDataset(Dataset[dict[str, Tensor]]):
     index, so a `DataLoader` shuffles them and shares them between workers as usual.
     """
 
-    def __init__(self, scene: Scene, count: int, seed: int = 0, split: Split = "train") -> None:
-        self.scene, self.count, self.seed, self.split = scene, count, seed, split
+    def __init__(
+        self, scene: Scene | str, count: int, seed: int = 0, split: Split = "train"
+    ) -> None:
+        self.scene = scene if isinstance(scene, Scene) else Scene.load(scene)
+        self.count, self.seed, self.split = count, seed, split
 
     def __len__(self) -> int:
         return self.count

@@ -1,14 +1,17 @@
-"""A trained network's errors against the truth, one row an eye."""
+"""A tracker's errors against the truth, one row an eye."""
+
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-import torch
 
 from gazerig.geometry import Ray, angle_between_deg
 from gazerig.geometry.vectors import FloatArray, norm, reject, unit
-from gazerig.synth import Crops, Scene
+from gazerig.synth import Scene
+from gazerig.train3d.config import Calibration
 from gazerig.train3d.examples import Source
 from gazerig.train3d.network import GazeNetwork
+from gazerig.train3d.protocol import Tracked, track
 
 
 def ray_errors(predicted: Ray, true: Ray, target_mm: FloatArray) -> dict[str, FloatArray]:
@@ -25,29 +28,34 @@ def ray_errors(predicted: Ray, true: Ray, target_mm: FloatArray) -> dict[str, Fl
     }
 
 
-@torch.no_grad()
-def evaluate(network: GazeNetwork, scene: Scene, count: int, seed: int) -> pd.DataFrame:
+def evaluate(
+    network: GazeNetwork,
+    scene: Scene,
+    count: int,
+    seed: int,
+    calibration: Calibration | None = None,
+) -> pd.DataFrame:
     """Test on the scene's `test` split, whose people neither train nor validate."""
-    device = network.mean_calibration.device
-    source = Source(scene, seed, "test", network.config.crop_sizes, device)
-    network.eval()
-    tables = []
-    for crops in source.in_order(count):
-        rays = network(source.examples(crops).inputs).rays
-        origin_mm, direction = (t.double().cpu().numpy() for t in (rays.origin_mm, rays.direction))
-        tables.append(_rows(crops, Ray(origin_mm, direction)))
-    return pd.concat(tables, ignore_index=True)
+    source = Source(scene, seed, "test", network.config.crop_sizes, network.mean_calibration.device)
+    return error_table(track(network.eval(), source, count, calibration or Calibration()))
 
 
-def _rows(crops: Crops, predicted: Ray) -> pd.DataFrame:
-    poses, true = crops.poses, crops.poses.true_ray
+def error_table(tracked: Iterable[Tracked]) -> pd.DataFrame:
+    return pd.concat(map(_rows, tracked), ignore_index=True)
+
+
+def _rows(tracked: Tracked) -> pd.DataFrame:
+    poses, true, predicted = tracked.poses, tracked.poses.true_ray, tracked.rays
     columns: dict[str, np.ndarray] = {
         "sample": poses.frame.indices[:, None],
         "person": poses.person.indices[:, None],
         "eye": np.array(["left", "right"]),
         **ray_errors(predicted, true, poses.target_mm),
-        "rough_distance_mm": crops.normalisation.rough_distance_mm[:, None],
+        "rough_distance_mm": tracked.rough_distance_mm[:, None],
         "target_depth_mm": poses.target_depth_mm,
+        "kappa_nasal_deg": poses.anatomy.kappa_nasal_deg,
+        "kappa_up_deg": poses.anatomy.kappa_up_deg,
+        "pupil_depth_mm": poses.anatomy.pupil_depth_mm,
     }
     vectors = {
         "target_{}_mm": poses.target_mm,
@@ -57,5 +65,8 @@ def _rows(crops: Crops, predicted: Ray) -> pd.DataFrame:
     }
     for name, vector in vectors.items():
         columns |= {name.format(axis): vector[..., i] for i, axis in enumerate("xyz")}
+    columns |= {
+        f"parameter{i}": values for i, values in enumerate(np.moveaxis(tracked.parameters, -1, 0))
+    }
     shape = poses.target_depth_mm.shape
     return pd.DataFrame({name: np.broadcast_to(c, shape).ravel() for name, c in columns.items()})

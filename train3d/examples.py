@@ -76,10 +76,6 @@ class Source:
         self.clock.seconds += time.perf_counter() - started
         return crops
 
-    def in_order(self, count: int) -> Iterator[Crops]:
-        for first in range(0, count, self.chunk_samples):
-            yield self.render(np.arange(first, min(first + self.chunk_samples, count)))
-
     def examples(
         self, crops: Crops, rows: slice = slice(None), iris_px: FloatArray | None = None
     ) -> Examples:
@@ -111,16 +107,19 @@ def step_count(config: Training) -> int:
     return math.ceil(config.samples / config.batch_size)
 
 
-def training_batches(source: Source, config: Training) -> Iterator[Examples]:
-    """Exactly `config.samples` examples, shuffled, in batches of nearly equal size."""
+def batch_positions(config: Training, batches_at_a_time: int) -> Iterator[IndexArray]:
+    """The edges of batches of nearly equal size, that hold exactly `config.samples` in all."""
     steps = step_count(config)
-    chunk_steps = max(source.chunk_samples // config.batch_size, 1)
-    for first in range(0, steps, chunk_steps):
-        edges = np.arange(first, min(first + chunk_steps, steps) + 1) * config.samples // steps
+    for first in range(0, steps, batches_at_a_time):
+        yield np.arange(first, min(first + batches_at_a_time, steps) + 1) * config.samples // steps
+
+
+def training_batches(source: Source, config: Training) -> Iterator[Examples]:
+    for edges in batch_positions(config, max(source.chunk_samples // config.batch_size, 1)):
         seen = np.arange(edges[0], edges[-1])
         # Jitter is drawn by position, so a repeated sample is jittered anew. Labels stay put.
         offsets = config.jitter * Streams(source.seed, "train", seen).in_disc("jitter", (2,))
-        crops = source.render(shuffled(seen, config.set_size, source.seed), offsets)
+        crops = source.render(shuffled(seen, config.set_size(source.scene), source.seed), offsets)
         labelled = crops.poses.frame.uniform("iris label", shape=(1, 1)) < config.iris_fraction
         iris_px = np.where(labelled, crops.normalisation.eyes.project(crops.poses.iris_mm), np.nan)
         for start, stop in pairwise(edges - edges[0]):

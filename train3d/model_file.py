@@ -11,6 +11,7 @@ from gazerig.train3d.config import Network
 from gazerig.train3d.network import GazeNetwork
 
 FORMAT = "gazerig-model-1"
+MODEL_NAME = "model.safetensors"
 
 
 def save_model(network: GazeNetwork, path: Path) -> None:
@@ -20,6 +21,8 @@ def save_model(network: GazeNetwork, path: Path) -> None:
 
 
 def load_model(path: str | Path) -> GazeNetwork:
+    """From a model file, or a folder that holds one."""
+    path = Path(path, MODEL_NAME) if Path(path).is_dir() else path
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}

@@ -37,6 +37,9 @@ class Features(NamedTuple):
     eyes: Tensor
     correction: Tensor
     """(batch,) The distance correction c."""
+    view_from_cam: Tensor
+    focal_px: Tensor
+    rough_distance_mm: Tensor
 
 
 class Prediction(NamedTuple):
@@ -49,6 +52,7 @@ class Prediction(NamedTuple):
 class GazeNetwork(nn.Module):
     mean_calibration: Tensor
     """(eyes, N) The mean over the training people, for a person who is not calibrated."""
+    calibration_covariance: Tensor
 
     def __init__(self, config: Network) -> None:
         super().__init__()
@@ -58,32 +62,50 @@ class GazeNetwork(nn.Module):
         self.distance_head = self._head(2 * eye_features + face_features, 1)
         self.gaze_head = self._head(eye_features + config.calibration_parameters + 1, 4)
         self.register_buffer("mean_calibration", torch.zeros(2, config.calibration_parameters))
+        self.register_buffer("calibration_covariance", torch.eye(config.calibration_parameters))
 
     def forward(self, inputs: Inputs, calibration: Tensor | None = None) -> Prediction:
-        return self.project(self.features(inputs), inputs, calibration)
+        return self.project(self.features(inputs), calibration)
 
     def features(self, inputs: Inputs) -> Features:
         eyes = self.eye_trunk(_standardise(inputs.eyes.flatten(0, 1))).unflatten(0, (-1, 2))
         face = self.face_trunk(_standardise(inputs.face))
         output = self.distance_head(torch.cat([eyes.flatten(1), face], dim=1))
-        return Features(eyes, 1 + CORRECTION_UNIT * output[:, 0])
+        views, correction = inputs.eye_views, 1 + CORRECTION_UNIT * output[:, 0]
+        return Features(
+            eyes, correction, views.view_from_cam, views.focal_px, inputs.rough_distance_mm
+        )
 
-    def project(
-        self, features: Features, inputs: Inputs, calibration: Tensor | None = None
-    ) -> Prediction:
-        """`calibration` is (eyes, N) or (batch, eyes, N)."""
+    def last_layer(self, features: Features, calibration: Tensor | None = None) -> Tensor:
+        """(batch, eyes, width) `calibration` is (eyes, N) or (batch, eyes, N)."""
         calibration = self.mean_calibration if calibration is None else calibration
         c = features.correction[:, None, None].expand(-1, 2, 1)
-        joined = [features.eyes, calibration.expand(len(c), 2, -1), (c - 1) / CORRECTION_UNIT]
-        output = self.gaze_head(torch.cat(joined, dim=2).flatten(0, 1)).unflatten(0, (-1, 2))
+        joined = [features.eyes, calibration.expand(c.shape[0], 2, -1), (c - 1) / CORRECTION_UNIT]
+        hidden = torch.cat(joined, dim=2).flatten(0, 1)
+        for layer in list(self.gaze_head)[:-1]:
+            hidden = layer(hidden)
+        return hidden.unflatten(0, (-1, 2))
 
+    def project(self, features: Features, calibration: Tensor | None = None) -> Prediction:
+        output = self.gaze_head[-1](self.last_layer(features, calibration))
         origin_px = output[..., :2] * (ORIGIN_UNIT_INTEROCULAR * self.config.eye_interocular_px)
         direction_2d = output[..., 2:] * DIRECTION_UNIT
+        c = features.correction[:, None].expand(-1, 2)
         if self.config.direction_over_c:
-            direction_2d = direction_2d / c.clamp(min=SMALLEST_CORRECTION)
-        distance_mm = c[..., 0] * inputs.rough_distance_mm[:, None]
-        rays = gaze_ray(inputs.eye_views, origin_px, direction_2d, distance_mm)
+            direction_2d = direction_2d / c[..., None].clamp(min=SMALLEST_CORRECTION)
+        if self.config.fixed_origin:
+            origin_px, c = torch.zeros_like(origin_px), torch.ones_like(c)
+        views = View(features.view_from_cam, features.focal_px)
+        rays = gaze_ray(views, origin_px, direction_2d, c * features.rough_distance_mm[:, None])
         return Prediction(rays, origin_px, features.correction)
+
+    @torch.no_grad()
+    def keep_population(self, calibrations: Tensor) -> None:
+        """Of the (people, eyes, N) table, keep only the mean and covariance."""
+        self.mean_calibration.copy_(calibrations.mean(dim=0))
+        # Both eyes go through one head, so they share a covariance.
+        apart = (calibrations - self.mean_calibration).flatten(0, 1)
+        self.calibration_covariance.copy_(apart.T @ apart / len(apart))
 
     def _trunk(
         self, layers: tuple[tuple[int, int, int], ...], size_px: tuple[int, int]

@@ -4,7 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -13,13 +13,14 @@ from torch.optim.lr_scheduler import LambdaLR
 
 from gazerig.synth import InputError, Scene
 from gazerig.train3d.config import Network, Training
-from gazerig.train3d.examples import Source, prefetched, step_count, training_batches
+from gazerig.train3d.data import SceneData, TrainingData
+from gazerig.train3d.examples import prefetched, step_count
 from gazerig.train3d.losses import miss_mm, penalties_mm
 from gazerig.train3d.network import GazeNetwork
 from gazerig.train3d.optimisers import make_optimisers, pace
 
 
-class DivergedError(RuntimeError):
+class DivergedError(InputError):
     pass
 
 
@@ -47,7 +48,7 @@ def pick_device(config: Training) -> torch.device:
 
 
 def train(
-    scene: Scene,
+    source: Scene | TrainingData,
     architecture: Network,
     config: Training,
     seed: int = 0,
@@ -56,8 +57,12 @@ def train(
     started, device = time.perf_counter(), pick_device(config)
     torch.manual_seed(seed)
     network = GazeNetwork(architecture).to(device)
-    people = math.ceil(config.set_size / scene.people.frames_each)
-    calibrations = nn.Parameter(network.mean_calibration.repeat(people, 1, 1))
+    data = (
+        SceneData(source, architecture, config, seed, device)
+        if isinstance(source, Scene)
+        else source
+    )
+    calibrations = nn.Parameter(network.mean_calibration.repeat(data.people, 1, 1))
     optimisers = make_optimisers(network, calibrations, config)
     steps = step_count(config)
     schedules = [LambdaLR(each, lambda step: pace(step, steps, config)) for each in optimisers]
@@ -65,9 +70,7 @@ def train(
         math.ceil(steps * (n + 1) / config.validations) for n in range(config.validations)
     }
 
-    source = Source(scene, seed, "train", architecture.crop_sizes, device)
-    validation = replace(source, split="validation")
-    batches = training_batches(source, config)
+    batches = data.batches()
     curve: list[CurvePoint] = []
     best_weights, seen, recent_miss_mm = network.state_dict(), 0, torch.zeros((), device=device)
     for step, batch in enumerate(batches if device.type == "cpu" else prefetched(batches), 1):
@@ -83,8 +86,12 @@ def train(
         on_progress(seen)
 
         if step in validation_steps:
-            network.mean_calibration.copy_(calibrations.detach().mean(dim=0))
-            validation_mm = _validate(network, validation, config.validation_samples)
+            network.keep_population(calibrations)
+            finite = all(
+                weight.isfinite().all() for weight in (calibrations, *network.parameters())
+            )
+            validation_mm = data.validation_miss_mm(network.eval()) if finite else math.nan
+            network.train()
             if not math.isfinite(validation_mm):
                 raise DivergedError(f"diverged by sample {seen:,}; lower train.learning_rate")
             if all(validation_mm < point.validation_miss_mm for point in curve):
@@ -94,16 +101,4 @@ def train(
             recent_miss_mm.zero_()
 
     network.load_state_dict(best_weights)
-    return Trained(network.eval(), curve, time.perf_counter() - started, source.clock.seconds)
-
-
-@torch.no_grad()
-def _validate(network: GazeNetwork, source: Source, count: int) -> float:
-    """The miss at the targets: as in a real collection, nothing else is there to select on."""
-    network.eval()
-    total_mm = 0.0
-    for crops in source.in_order(count):
-        batch = source.examples(crops)
-        total_mm += miss_mm(network(batch.inputs), batch).item() * len(batch.person)
-    network.train()
-    return total_mm / count
+    return Trained(network.eval(), curve, time.perf_counter() - started, data.clock.seconds)

@@ -1,8 +1,7 @@
 """The report's figures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,11 @@ from matplotlib.ticker import EngFormatter, LogLocator
 
 from gazerig.geometry import Plane, Ray
 from gazerig.geometry.vectors import norm
-from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, quantity, unit_of
-from gazerig.studies.report.marks import plain_numbers, violins
+from gazerig.studies.metrics import METRICS, quantity, unit_of
+from gazerig.studies.report.calibration_figures import parameters_against_anatomy, sweep_lines
+from gazerig.studies.report.marks import TRUTH_COLOUR, WIDTH_INCHES, colours, plain_numbers, violins
 from gazerig.studies.results import Results
 
-# Okabe and Ito's palette, which stays distinct with colour blindness.
-COLOURS = ("#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#666666")
-TRUTH_COLOUR = "#444444"
-WIDTH_INCHES = 9.5
 RAYS_SHOWN = 9
 STYLE: dict[Any, Any] = {
     "font.size": 10,
@@ -44,72 +40,59 @@ class Plate:
 
 
 def plates(results: Results) -> Iterator[Plate]:
-    yield Plate(
-        "errors",
-        "Errors on the main test set, as in figure 3 of the supplement. Dashed lines mark the "
-        "quartiles, and the number is the median. The axes are logarithmic.",
-        error_distributions(results),
-    )
-    yield Plate(
-        "distances",
-        "Distance from the camera to the predicted origin, as in figure 4 of the supplement, "
-        "beside the truth and the rough estimate that the network corrects. On the right, how "
-        "steady each arm's estimate is.",
-        distance_distributions(results),
-    )
-    yield Plate(
-        "rays",
-        "Predicted and true rays from the side, for test samples spread evenly over the range of "
-        "gaze. Each is shifted so that the true origins coincide in height.",
-        side_view(results),
-    )
-    yield Plate(
-        "learning",
-        "Mean miss at the target during training. Each arm trains and validates on its own "
-        "target layout, so a low curve does not show that the ray is right elsewhere.",
-        learning_curves(results),
-    )
+    wanted = set[str](results.outline.figures)
+    wanted |= {"learning"} if results.trainings else set()
+    wanted |= {"sweep"} if results.outline.sweep else set()
+    for name, (draw, caption) in FIGURES.items():
+        if name in wanted and (figure := draw(results)):
+            yield Plate(name, caption, figure)
 
 
 def error_distributions(results: Results) -> Figure:
-    figure = Figure((WIDTH_INCHES, 1.0 + 0.7 * len(results.arms)))
-    for axes, name in zip(figure.subplots(1, 2), ("angle_error_deg", "ray_to_eye_mm"), strict=True):
-        errors = {arm: results.pooled(arm)[name].to_numpy() for arm in results.arms}
+    figure = Figure((WIDTH_INCHES, 1.0 + 0.6 * len(results.arms)))
+    # The second belongs with the figures of the origin.
+    names = ["angle_error_deg", *["ray_to_eye_mm"] * ("rays" in results.outline.figures)]
+    for axes, name in zip(figure.subplots(1, len(names), squeeze=False).flat, names, strict=True):
+        pooled = {arm: results.pooled(arm)[name].dropna().to_numpy() for arm in results.arms}
+        errors = {arm: values for arm, values in pooled.items() if len(values)}
         notes = {arm: quantity(name, np.median(values)) for arm, values in errors.items()}
-        violins(axes, errors, _colours(results), notes, log=True)
+        violins(axes, errors, colours(results), notes, log=True)
         axes.set_xlabel(f"{METRICS[name].label.capitalize()} ({unit_of(name)})")
         plain_numbers(axes.xaxis)
     return figure
 
 
-def distance_distributions(results: Results) -> Figure:
-    figure = Figure((WIDTH_INCHES, 1.0 + 0.6 * (len(results.arms) + 2)))
+def distance_distributions(results: Results) -> Figure | None:
+    if not (tables := _with_rays(results)):
+        return None
+    figure = Figure((WIDTH_INCHES, 1.0 + 0.6 * (len(tables) + 2)))
     left, right = figure.subplots(1, 2)
-    tables = {arm: results.pooled(arm) for arm in results.arms}
     first = next(iter(tables.values()))
     distances_mm = {arm: norm(_vectors(table, "origin_{}_mm")) for arm, table in tables.items()}
     distances_mm["(rough)"] = first["rough_distance_mm"].to_numpy()
     distances_mm["(true)"] = norm(_vectors(first, "true_origin_{}_mm"))
     medians = {name: f"{np.median(values):.0f} mm" for name, values in distances_mm.items()}
-    violins(left, distances_mm, _colours(results), medians)
+    violins(left, distances_mm, colours(results), medians)
     left.set_xlabel("Distance to the origin (mm)")
 
     errors_mm = {arm: table["distance_error_mm"].to_numpy() for arm, table in tables.items()}
     spreads = {arm: f"SD {values.std():.1f} mm" for arm, values in errors_mm.items()}
-    violins(right, {arm: e - e.mean() for arm, e in errors_mm.items()}, _colours(results), spreads)
+    violins(right, {arm: e - e.mean() for arm, e in errors_mm.items()}, colours(results), spreads)
     right.set_xlabel("Distance error, less the arm's bias (mm)")
     return figure
 
 
-def side_view(results: Results) -> Figure:
-    columns = min(len(results.arms), 2)
-    rows = -(-len(results.arms) // columns)
+def side_view(results: Results) -> Figure | None:
+    if not (tables := _with_rays(results)):
+        return None
+    columns = min(len(tables), 2)
+    rows = -(-len(tables) // columns)
     figure = Figure((WIDTH_INCHES, 0.5 + 3.0 * rows))
     grid = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
-    for axes, (arm, runs) in zip(grid, results.arms.items(), strict=False):
-        _rays_from_side(axes, runs[0].errors[MAIN_TEST_SET], _colours(results)[arm])
+    for axes, (arm, table) in zip(grid, tables.items(), strict=False):
+        _rays_from_side(axes, table, colours(results)[arm])
         axes.set_title(arm)
-    for axes in grid[len(results.arms) :]:
+    for axes in grid[len(tables) :]:
         axes.remove()
     figure.supxlabel("Camera z (mm)", fontsize=10)
     figure.supylabel("Height above the eye (mm)", fontsize=10)
@@ -137,11 +120,11 @@ def side_view(results: Results) -> Figure:
 
 def learning_curves(results: Results) -> Figure:
     figure = Figure((WIDTH_INCHES, 3.3))
-    grid, colours = figure.subplots(1, 2, sharey=True), _colours(results)
+    grid, colour_of = figure.subplots(1, 2, sharey=True), colours(results)
     titles = {"train_miss_mm": "Training", "validation_miss_mm": "Validation"}
     for axes, (column, title) in zip(grid, titles.items(), strict=True):
-        for result in results.runs:
-            curve, colour = result.curve, colours[result.run.arm]
+        for result in results.trainings:
+            curve, colour = result.curve, colour_of[result.run.arm]
             axes.plot(curve["samples"], curve[column], color=colour, marker=".", linewidth=1.3)
         axes.set(title=title, xlabel="Samples seen", yscale="log", xlim=(0, None))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -149,8 +132,9 @@ def learning_curves(results: Results) -> Figure:
         plain_numbers(axes.yaxis)
         axes.grid(axis="y", alpha=0.3)
     grid[0].set_ylabel("Miss distance (mm)")
-    handles = [Line2D([], [], color=colours[arm]) for arm in results.arms]
-    figure.legend(handles, list(results.arms), loc="outside right center")
+    arms = list(dict.fromkeys(result.run.arm for result in results.trainings))
+    handles = [Line2D([], [], color=colour_of[arm]) for arm in arms]
+    figure.legend(handles, arms, loc="outside right center")
     return figure
 
 
@@ -161,13 +145,13 @@ def _rays_from_side(axes: Axes, table: pd.DataFrame, colour: str) -> None:
     eye, target = _vectors(rows, "true_origin_{}_mm"), _vectors(rows, "target_{}_mm")
     predicted = Ray(_vectors(rows, "origin_{}_mm"), _vectors(rows, "direction_{}"))
     depths_mm, z_axis = table["target_depth_mm"].unique(), np.array([0.0, 0.0, 1.0])
-    far_plane = Plane(depths_mm.min() * z_axis, z_axis)
+    far_plane = Plane(table["target_z_mm"].min() * z_axis, z_axis)
 
     def draw(*points_mm: np.ndarray, **style: Any) -> None:
         path = np.stack(points_mm)
         axes.plot(path[..., 2], eye[:, 1] - path[..., 1], **style)
 
-    for depth_mm in depths_mm:
+    for depth_mm in np.intersect1d(depths_mm, table["target_z_mm"].round(3)):  # the planes
         axes.axvline(depth_mm, color="#dddddd", linewidth=1, zorder=0)
     draw(
         eye,
@@ -190,9 +174,44 @@ def _rays_from_side(axes: Axes, table: pd.DataFrame, colour: str) -> None:
     axes.plot(0, eye[:, 1].mean(), "s", color=TRUTH_COLOUR)
 
 
+def _with_rays(results: Results) -> dict[str, pd.DataFrame]:
+    tables = {arm: results.pooled(arm).dropna(subset="origin_x_mm") for arm in results.arms}
+    return {arm: table for arm, table in tables.items() if len(table)}
+
+
 def _vectors(table: pd.DataFrame, name: str) -> np.ndarray:
     return table[[name.format(axis) for axis in "xyz"]].to_numpy()
 
 
-def _colours(results: Results) -> dict[str, str]:
-    return dict(zip(results.outline.arms, cycle(COLOURS)))
+FIGURES: dict[str, tuple[Callable[[Results], Figure | None], str]] = {
+    "sweep": (
+        sweep_lines,
+        "Mean angle error on the main test set. Bars are 95% intervals over the test people; they "
+        "leave out the variation between seeds.",
+    ),
+    "errors": (
+        error_distributions,
+        "Errors on the main test set. Dashed lines mark the quartiles, and the number is the "
+        "median. The axes are logarithmic.",
+    ),
+    "distances": (
+        distance_distributions,
+        "Distance from the camera to the predicted origin, beside the truth and the rough estimate "
+        "that the network corrects. On the right, how steady each arm's estimate is.",
+    ),
+    "rays": (
+        side_view,
+        "Predicted and true rays from the side, for test samples spread evenly over the range of "
+        "gaze. Each is shifted so that the true origins coincide in height.",
+    ),
+    "parameters": (
+        parameters_against_anatomy,
+        "Each test eye's true anatomy, against what a linear map reads from its fitted parameters. "
+        "The map was fitted to other people.",
+    ),
+    "learning": (
+        learning_curves,
+        "Mean miss at the target during training. Each arm trains and validates on its own target "
+        "layout, so a low curve does not show that the ray is right elsewhere.",
+    ),
+}

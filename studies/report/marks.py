@@ -1,6 +1,7 @@
 """Ways of drawing that several figures share."""
 
 from collections.abc import Mapping
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,11 +9,22 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 from scipy.ndimage import gaussian_filter1d
 
+from gazerig.studies.results import Results
+
+# Okabe and Ito's palette, which stays distinct with colour blindness.
+COLOURS = ("#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#666666")
+TRUTH_COLOUR = "#444444"
+WIDTH_INCHES = 9.5
+
+
+def colours(results: Results) -> dict[str, str]:
+    return dict(zip(results.outline.arms, cycle(COLOURS)))
+
 
 def violins(
     axes: Axes,
     groups: Mapping[str, np.ndarray],
-    colours: Mapping[str, str],
+    colour_of: Mapping[str, str],
     notes: Mapping[str, str],
     log: bool = False,
 ) -> None:
@@ -23,7 +35,7 @@ def violins(
         density = gaussian_filter1d(counts.astype(float), 2.5, mode="constant")
         centres = (edges[1:] + edges[:-1]) / 2
         places, reach = 10**centres if log else centres, 0.33 * density / max(density.max(), 1e-9)
-        colour = colours.get(name, "#999999")
+        colour = colour_of.get(name, "#999999")
         axes.fill_between(places, row - reach, row + reach, color=colour, alpha=0.75, linewidth=0)
         quartiles = np.quantile(values, [0.25, 0.5, 0.75])
         reach = np.interp(quartiles, places, reach)

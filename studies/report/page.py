@@ -26,13 +26,15 @@ def write_report(results: Results, folder: StudyFolder) -> None:
         figures = {plate.name: (plate.caption, _save(plate, folder)) for plate in plates(results)}
     page = TEMPLATES.get_template("page.html").render(
         results=results,
-        first=results.runs[0],
+        first=(results.trainings or results.runs)[0],
         answers=[answer(question, results) for question in results.outline.questions],
         figures=figures,
         examples={
-            arm: _embed(runs[0].folder.examples.read_bytes()) for arm, runs in results.arms.items()
+            r.run.arm: _embed(r.folder.examples.read_bytes())
+            for r in results.trainings
+            if r is results.arms[r.run.arm][0]
         },
-        metrics=METRICS,
+        metrics=[METRICS[name] for name in tables.shown_metrics(results)],
         tables=tables,
     )
     write_whole(folder.report, page)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, heading, number, suffix
+from gazerig.studies.parameters import ANATOMY, explained_name
 from gazerig.studies.results import Results
 from gazerig.studies.study import PRESETS, Run
 from gazerig.synth.settings import Table, differences, flatten, merge, show
@@ -20,7 +21,7 @@ class TextTable:
 
 def overall(results: Results, test_set: str = MAIN_TEST_SET) -> TextTable:
     rows = [[arm, *_cells(results, arm, suffix(test_set))] for arm in results.arms]
-    return TextTable(describe_test_set(results, test_set), ["Arm", *_headings()], rows)
+    return TextTable(describe_test_set(results, test_set), ["Arm", *_headings(results)], rows)
 
 
 def by_depth(results: Results, test_set: str) -> TextTable:
@@ -31,7 +32,7 @@ def by_depth(results: Results, test_set: str) -> TextTable:
         for depth_mm in depths_mm
     ]
     return TextTable(
-        describe_test_set(results, test_set), ["Arm", "Depth (mm)", *_headings()], rows
+        describe_test_set(results, test_set), ["Arm", "Depth (mm)", *_headings(results)], rows
     )
 
 
@@ -39,22 +40,55 @@ def describe_test_set(results: Results, test_set: str) -> str:
     scene = results.runs[0].run.test_scenes[test_set]
     near, far = (f"{distance_mm / 10:g}" for distance_mm in scene.head.distance_mm)
     distance = near if near == far else f"{near}–{far}"
-    depths = ", ".join(map(_signed, scene.targets.depths_mm))
-    return f"Test set {test_set}: eyes at {distance} cm, targets at {depths} mm"
-
-
-def arm_changes(results: Results, arm: str) -> str:
-    own = flatten(results.outline.arms[arm])
-    return (
-        "; ".join(f"{key} = {show(value)}" for key, value in own.items()) or "the study's settings"
+    layout, depths = scene.targets.layout, ", ".join(map(_signed, scene.targets.depths_mm))
+    where = {"planes": "at", "volume": "between"}.get(layout, "on the screen, shifted by")
+    targets = (
+        "on the screen" if scene.targets.use_screen and depths == "0" else f"{where} {depths} mm"
     )
+    return f"Test set {test_set}: eyes at {distance} cm, targets {targets}"
+
+
+def with_several_depths(results: Results) -> list[str]:
+    tables = results.runs[0].errors.items()
+    return [name for name, table in tables if table["target_depth_mm"].nunique() > 1]
+
+
+def arms(results: Results) -> TextTable:
+    rows = []
+    for arm, runs in results.arms.items():
+        run, own = runs[0].run, flatten(results.outline.arms[arm])
+        calibrates = (
+            run.calibration.applies_to(run.network) if run.trains else run.calibration.points
+        )
+        calibration = f"{run.calibration.points} points, {run.calibration.frames} frames"
+        changes = "; ".join(f"{key} = {show(value)}" for key, value in own.items())
+        rows.append([arm, changes or "none", calibration if calibrates else "none"])
+    return TextTable("What sets each arm apart", ["Arm", "Own settings", "Calibration"], rows, 3)
+
+
+def anatomy_explained(results: Results) -> TextTable:
+    means = results.summary.groupby(["arm", "metric"])["value"].mean()
+    shares = {
+        arm: [means.get((arm, explained_name(name))) for name in ANATOMY] for arm in results.arms
+    }
+    rows = [
+        [arm, *("–" if share is None else f"{max(share, 0):.0%}" for share in row)]
+        for arm, row in shares.items()
+        if any(row)
+    ]
+    headings = ["Arm", *(label.partition(" (")[0] for label in ANATOMY.values())]
+    return TextTable("Share of the variance that the fitted parameters explain", headings, rows)
 
 
 def recipe(results: Results) -> TextTable:
     """Each setting of the network and training that is not the paper preset's, in any arm."""
     defaults = {"network": Network().table(), "train": Training().table()}
     paper = merge(defaults, {key: PRESETS["paper"][key] for key in defaults})
-    used = {arm: flatten(_recipe(runs[0].run)) for arm, runs in results.arms.items()}
+    used = {
+        arm: flatten(_recipe(runs[0].run))
+        for arm, runs in results.arms.items()
+        if runs[0].run.trains
+    }
     keys = dict.fromkeys(key for table in used.values() for key in differences(paper, table))
     rows = []
     for key in keys:
@@ -71,7 +105,7 @@ def recipe(results: Results) -> TextTable:
 
 def costs(results: Results) -> TextTable:
     rows = []
-    for result in results.runs:
+    for result in results.trainings:
         record, seconds = result.record, result.record["train_seconds"]
         kept = result.curve["samples"].iloc[result.curve["validation_miss_mm"].argmin()]
         rows.append(
@@ -86,21 +120,27 @@ def costs(results: Results) -> TextTable:
             ]
         )
     headings = ["Run", "Hardware", "Weights", "Samples seen", "Kept at", "Time (s)", "Rendering"]
-    return TextTable("Runs", headings, rows, 2)
+    return TextTable("Trainings", headings, rows, 2)
 
 
 def _recipe(run: Run) -> Table:
     return {"network": run.network.table(), "train": run.train.table()}
 
 
-def _headings() -> list[str]:
-    return [heading(name) for name in METRICS]
+def shown_metrics(results: Results) -> list[str]:
+    """Those that some arm has a figure other than zero for."""
+    values = results.summary.set_index("metric")["value"].fillna(0)
+    return [name for name in METRICS if values[values.index.str.startswith(name)].any()]
+
+
+def _headings(results: Results) -> list[str]:
+    return [heading(name) for name in shown_metrics(results)]
 
 
 def _cells(results: Results, arm: str, ending: str) -> list[str]:
     """The mean over seeds, and with several seeds their SD."""
     cells = []
-    for name in METRICS:
+    for name in shown_metrics(results):
         values = results.by_seed(arm, name + ending)
         spread = f" ± {number(name, values.std())}" if len(values) > 1 else ""
         cells.append(number(name, values.mean()) + spread)

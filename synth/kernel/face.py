@@ -110,7 +110,7 @@ def lid_height(frame: Frame, x: Real, y: Real) -> Real:
     radius = frame.left_lids.radius if x > 0.0 else frame.right_lids.radius
     outward = abs(x) - frame.shape.eye_x
     outward *= 0.9 if outward > 0.0 else 0.72
-    down = y * (0.8 if y > 0.0 else 0.97)
+    down = y * (0.88 if y > 0.0 else 0.97)
     squared_sine = (outward * outward + down * down) / (radius * radius)
     # Close to a sphere, but it falls on past the rim, where a square root would stop.
     return radius * (1.0 - squared_sine * (0.5 + 0.11 * squared_sine))

@@ -53,7 +53,7 @@ def bake_head(
     height_mm = height_mm[tuple(nearest)]
     sunk = _smooth_step((1.9 - from_eye) / 0.9)
     kept_mm = np.where(from_eye < 1.2, np.maximum(height_mm, -SOCKET_HEIGHT_MM), height_mm)
-    height_mm = kept_mm + sunk * (SOCKET_HEIGHT_MM - kept_mm)
+    height_mm = kept_mm - sunk * np.maximum(kept_mm - SOCKET_HEIGHT_MM, 0)
 
     relief_mm = np.clip(height_mm - base_mm, -10, 0.9 * HIGHEST_RELIEF)
     relief_mm = ndimage.gaussian_filter(
@@ -119,10 +119,12 @@ def _front_heights(mesh: Any) -> FloatArray:
 
 def _check_is_a_face(height_mm: FloatArray, from_eye: FloatArray) -> None:
     around_eyes_mm = np.nan_to_num(height_mm[(from_eye > 1.5) & (from_eye < 2)], nan=-100)
-    if not 0 < np.median(around_eyes_mm) < 25:
+    nose_mm = np.nan_to_num(height_mm[(np.abs(X_MM) < 5) & (np.abs(Y_MM - 35) < 15)], nan=-100)
+    if not 0 < np.median(around_eyes_mm) < min(25, nose_mm.max() - 10):
         raise InputError(
-            "--left-eye, --right-eye: there is no skin just in front of these points; give the "
-            "centres of the eyeballs, the subject's own left first, and check --up"
+            "--left-eye, --right-eye: there is no skin just in front of these points, with a nose "
+            "below; give the eyeballs' centres in the mesh's own units and axes, left as the "
+            "subject's, and check --up"
         )
 
 

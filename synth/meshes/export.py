@@ -153,7 +153,7 @@ def _rig(stage: Stage) -> dict[str, Any]:
         ends_mm = poses.true_ray.origin_mm[0, eye], poses.target_mm[0, eye]
         meshes[f"{side}_target"] = create.icosphere(2, 4).apply_translation(ends_mm[1])
         meshes[f"{side}_ray"] = create.cylinder(0.3, segment=ends_mm, sections=8)
-    if scene.targets.layout == "screen":
+    if scene.targets.use_screen:
         corners_mm = screen_corners_mm(
             scene.screen.in_camera(scene.rig), poses.target_depth_mm[0, 0]
         )

@@ -57,7 +57,7 @@ def _things(table: pd.DataFrame, scene: Scene | None) -> Iterator[tuple[str, Flo
             edges_px = rig.middle_px * np.array([[0, 1], [2, 1], [1, 0], [1, 2]])
             far_mm = rig.camera.unproject(edges_px) * scene.head.distance_mm[1]
             yield "field of view", np.stack([0 * far_mm, far_mm, np.nan * far_mm], axis=1)
-        if scene.targets.layout == "screen":
+        if scene.targets.use_screen:
             screen = scene.screen.in_camera(rig)
             corners_mm = np.stack([screen_corners_mm(screen, d) for d in scene.targets.depths_mm])
             yield "screen", np.hstack([corners_mm, corners_mm[:, :1], np.nan * corners_mm[:, :1]])

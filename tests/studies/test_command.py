@@ -102,7 +102,7 @@ def test_only_new_runs_train_and_one_that_diverges_is_named(copied):
         *STUDY, "--set=arms.wild.train={iris_fraction=1,iris_weight=1e300}", "--out", copied
     )
     assert result.exit_code == 1
-    assert "1 of 5 runs to train" in result.output
+    assert "1 of 5 runs to do" in result.output
     assert "wild-seed0 did not finish: diverged" in result.output
     assert "wild-seed0: diverged" in (copied / "report.html").read_text("utf-8")
     assert before.items() <= contents(copied / "runs").items()

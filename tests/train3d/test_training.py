@@ -32,9 +32,7 @@ def test_exactly_the_samples_asked_for_are_seen_and_people_are_mixed(scene):
 
 
 def test_iris_labels_stay_on_a_fixed_one_percent_while_jitter_is_new(scene):
-    seen = list(
-        batches(scene(), samples=20_000, distinct_samples=10_000, iris_fraction=0.01, jitter=0.04)
-    )
+    seen = list(batches(scene(), samples=20_000, people=10_000, iris_fraction=0.01, jitter=0.04))
     person, iris_px = (
         torch.cat([getattr(b, name) for b in seen]) for name in ("person", "iris_px")
     )
@@ -79,12 +77,12 @@ def test_a_seed_fixes_the_weights_and_personal_parameters_learn(scene):
 def test_the_weights_that_validate_best_are_kept(scene, monkeypatch):
     scores, snapshots = iter([3.0, 1.0, 2.0]), []
 
-    def validate(network, source, count):
-        assert source.split == "validation"
+    def validate(data, network):
+        assert data.validation.split == "validation"
         snapshots.append(network.gaze_head[0].weight.clone())
         return next(scores)
 
-    monkeypatch.setattr(training, "_validate", validate)
+    monkeypatch.setattr(training.SceneData, "validation_miss_mm", validate)
     trained = training.train(scene(), TINY, Training(samples=384, validations=3))
     assert [torch.equal(trained.network.gaze_head[0].weight, s) for s in snapshots] == [
         False,

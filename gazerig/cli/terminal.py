@@ -1,5 +1,6 @@
 """Progress and results in the terminal."""
 
+import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,8 +14,11 @@ from rich.table import Column, Table
 
 if TYPE_CHECKING:
     from gazerig.studies.results import Results
+    from gazerig.train3d.calibration_file import PersonalCalibration
 
 LOG_EVERY_SECONDS = 30
+MOST_RESIDUALS_SHOWN = 25
+POOR_FIT_DEG = 3
 
 
 @contextmanager
@@ -65,7 +69,7 @@ def print_results(results: "Results") -> None:
         text = overall(results, test_set)
         numbers = (
             Column(
-                heading.replace(" ", "\n").replace("\nto", " to"), justify="right", overflow="fold"
+                heading.replace("Distance", "Dist.").replace(" (", "\n("), justify="right", min_width=5
             )
             for heading in text.headings[1:]
         )
@@ -80,3 +84,23 @@ def print_results(results: "Results") -> None:
         console.print(f"\n{question.ask}", style="bold")
         console.print(f"{found.verdict} {found.sentence}")
     console.print()
+
+
+def print_residuals(calibration: "PersonalCalibration") -> None:
+    headings = ("Target x, y, z (mm)", "Frames", "Left (°)", "Right (°)")
+    table = Table(*(Column(heading, justify="right") for heading in headings), box=box.SIMPLE_HEAD)
+    for residual in calibration.residuals[:MOST_RESIDUALS_SHOWN]:
+        target = " ".join(f"{value:5.0f}" for value in residual.target_mm)
+        table.add_row(
+            target, str(residual.frames), f"{residual.left_deg:.2f}", f"{residual.right_deg:.2f}"
+        )
+    console = Console(highlight=False)
+    console.print(table)
+    median_deg = statistics.median(max(r.left_deg, r.right_deg) for r in calibration.residuals)
+    console.print(
+        f"{len(calibration.residuals)} targets; the worse eye's median is {median_deg:.2f}°"
+    )
+    if median_deg > POOR_FIT_DEG:
+        console.print(
+            "That is a poor fit: check that the targets are in camera coordinates, in mm."
+        )

@@ -1,0 +1,41 @@
+"""Options and error handling that the commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+SceneName = Annotated[
+    str, typer.Argument(metavar="SCENE", help="nir, supplement, two-lights, or a TOML file.")
+]
+Seed = Annotated[int, typer.Option(min=0, help="Picks the people and frames.")]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A dotted key and a TOML value. May repeat."),
+]
+
+
+def check_output_file(path: Path, suffix: str) -> None:
+    from gazerig.synth.settings import InputError
+
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise InputError(f"--out: {path} is not the name of a {suffix} file; give one")
+
+
+def parse_changes(assignments: list[str] | None) -> dict[str, Any]:
+    from gazerig.synth.settings import merge, parse_assignment
+
+    return merge(*map(parse_assignment, assignments or []))
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    from gazerig.synth.settings import InputError
+
+    try:
+        yield
+    except (InputError, OSError) as error:
+        typer.echo(f"error: {error}", err=True)
+        raise typer.Exit(2) from None

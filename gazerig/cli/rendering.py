@@ -1,0 +1,103 @@
+"""Commands for scenes, datasets and meshes."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gazerig.cli.common import (
+    Changes,
+    SceneName,
+    Seed,
+    check_output_file,
+    one_line_errors,
+    parse_changes,
+)
+
+EyeCentre = Annotated[
+    tuple[float, float, float],
+    typer.Option(metavar="X Y Z", help="Centre of the subject's own eyeball, in the mesh."),
+]
+
+
+def render(
+    source: SceneName,
+    count: Annotated[int, typer.Option(help="Frames to write.")],
+    out: Annotated[Path, typer.Option(help="A new or empty folder, or this dataset's own.")],
+    seed: Seed = 0,
+    changes: Changes = None,
+) -> None:
+    """Write a dataset of frames, masks and labels. Run it again to resume."""
+    with one_line_errors():
+        from gazerig.cli.terminal import progress
+        from gazerig.synth import Scene
+        from gazerig.synth.dataset import LABELS, render_dataset
+
+        scene = Scene.load(source, parse_changes(changes))
+        with progress({"frames": count}) as update:
+            render_dataset(scene, count, out, seed, lambda done: update("frames", done))
+        typer.echo(f"{count:,} frames: {out / LABELS}")
+
+
+def preview(
+    source: Annotated[
+        str, typer.Argument(metavar="SCENE|DATASET", help="A scene, or a dataset's folder.")
+    ],
+    out: Annotated[Path, typer.Option(help="The PNG file to write.")],
+    seed: Seed = 0,
+    changes: Changes = None,
+) -> None:
+    """Draw sample frames with their labels, and the rig."""
+    with one_line_errors():
+        from gazerig.synth import InputError, Scene
+        from gazerig.synth.preview.sheet import Preview
+        from gazerig.synth.scene import is_scene
+
+        check_output_file(out, ".png")
+        if is_scene(source):
+            Preview.of_scene(Scene.load(source, parse_changes(changes)), seed).save(out)
+        elif changes or seed:
+            raise InputError("--set, --seed: a dataset is already drawn; preview its scene.toml")
+        else:
+            Preview.of_dataset(Path(source)).save(out)
+        typer.echo(f"Preview: {out}")
+
+
+def mesh(
+    source: SceneName,
+    out: Annotated[Path, typer.Option(help="The GLB file to write.")],
+    index: Annotated[int, typer.Option(min=0, help="Which sample.")] = 0,
+    seed: Seed = 0,
+    changes: Changes = None,
+) -> None:
+    """Export one sample's head, eyes and rig as a GLB file."""
+    with one_line_errors():
+        from gazerig.synth import Scene
+        from gazerig.synth.meshes.export import export_glb
+
+        check_output_file(out, ".glb")
+        export_glb(Scene.load(source, parse_changes(changes)), out, index, seed)
+        typer.echo(f"Mesh: {out}")
+
+
+def bake(
+    source: Annotated[Path, typer.Argument(metavar="MESH", help="An OBJ, PLY, STL or GLB head.")],
+    left_eye: EyeCentre,
+    right_eye: EyeCentre,
+    out: Annotated[Path, typer.Option(help="The .safetensors file to write.")],
+    up: Annotated[str, typer.Option(help="The mesh's upward axis.")] = "y",
+    interocular_mm: Annotated[
+        float | None, typer.Option(help="Only needed if the mesh is not in mm, cm, m or inches.")
+    ] = None,
+) -> None:
+    """Turn a head mesh into a file for people.head_file."""
+    with one_line_errors():
+        from gazerig.synth.head_file import load_head
+        from gazerig.synth.meshes.bake import bake_head
+
+        check_output_file(out, ".safetensors")
+        if out.exists():
+            load_head(str(out), key="--out")  # only another head may be replaced
+        head = bake_head(source, left_eye, right_eye, up, interocular_mm)
+        head.save(out)
+        typer.echo(f"Head with eyes {head.interocular_mm:.1f} mm apart: {out}")

@@ -1,0 +1,126 @@
+"""Commands that train a tracker and use it."""
+
+import warnings
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gazerig.cli.common import Changes, Seed, check_output_file, one_line_errors, parse_changes
+
+Model = Annotated[Path, typer.Argument(help="A model file, or the folder that train wrote.")]
+Dataset = Annotated[Path, typer.Argument(help="A folder with images and labels.csv.")]
+FIXED_ORIGIN = (
+    "note: this model keeps each ray's origin at the detected eye and the rough distance, "
+    "because targets on one plane cannot show where a ray starts"
+)
+
+
+def train(
+    source: Annotated[
+        str, typer.Argument(metavar="SCENE|DATASET", help="A scene, or a dataset's folder.")
+    ],
+    out: Annotated[Path, typer.Option(help="A new or empty folder.")],
+    preset: Annotated[str, typer.Option(help="quick, cpu or paper.")] = "quick",
+    seed: Seed = 0,
+    changes: Changes = None,
+) -> None:
+    """Train a personalised network, and write model.safetensors."""
+    with one_line_errors():
+        from gazerig.cli.terminal import progress
+        from gazerig.studies.single import TrainingJob
+        from gazerig.train3d.model_file import MODEL_NAME
+
+        job = TrainingJob.plan(source, preset, parse_changes(changes))
+        for note in job.notes:
+            typer.echo(f"note: {note}", err=True)
+        if job.recipe.network.fixed_origin:
+            typer.echo(FIXED_ORIGIN, err=True)
+        with progress({"train": job.recipe.train.samples}) as update:
+            trained, dropped = job.run(out, seed, lambda done: update("train", done))
+        _count_dropped(dropped)
+        best_mm = min(point.validation_miss_mm for point in trained.curve)
+        typer.echo(f"Mean miss on validation people: {best_mm:.1f} mm\nModel: {out / MODEL_NAME}")
+
+
+def calibrate(
+    model: Model,
+    dataset: Dataset,
+    out: Annotated[Path, typer.Option(help="The JSON file to write.")],
+    person: Annotated[str | None, typer.Option(help="Needed if there are several.")] = None,
+) -> None:
+    """Fit one person's parameters to frames with known targets."""
+    with one_line_errors():
+        from gazerig import Tracker
+        from gazerig.cli.terminal import print_residuals
+        from gazerig.train3d.calibration_file import PersonalCalibration
+        from gazerig.train3d.recordings import Recordings
+
+        check_output_file(out, ".json")
+        if out.exists():
+            PersonalCalibration.load(out)  # only another calibration may be replaced
+        recordings = Recordings.open(dataset).of_person(person)
+        calibration = Tracker.load(model).calibrate(recordings.captures(), recordings.targets_mm())
+        calibration.save(out)
+        print_residuals(calibration)
+        _count_dropped(calibration.dropped)
+        typer.echo(f"Calibration: {out}")
+
+
+def predict(
+    model: Model,
+    dataset: Dataset,
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    calibration: Annotated[Path | None, typer.Option(help="A file from calibrate.")] = None,
+    person: Annotated[str | None, typer.Option(help="Only this person's frames.")] = None,
+) -> None:
+    """Write both eyes' rays for each frame."""
+    with one_line_errors():
+        from gazerig import Tracker
+        from gazerig.train3d.rays_file import check_replaceable, write_rays
+        from gazerig.train3d.recordings import Recordings
+        from gazerig.train3d.tracker import UncalibratedWarning
+
+        check_output_file(out, ".csv")
+        check_replaceable(out)
+        tracker, recordings = Tracker.load(model, calibration), Recordings.open(dataset)
+        if person is not None:
+            recordings = recordings.of_person(person)
+        elif calibration and "person" in recordings.table and recordings.people.nunique() > 1:
+            typer.echo(
+                "note: one person's calibration is used for everyone; see --person", err=True
+            )
+        if tracker.network.config.calibration_parameters and not calibration:
+            typer.echo("note: with no --calibration, the rays may be degrees off", err=True)
+        if tracker.network.config.fixed_origin:
+            typer.echo(FIXED_ORIGIN, err=True)
+        with warnings.catch_warnings(action="ignore", category=UncalibratedWarning):
+            gaze = tracker.predict_batch(recordings.captures())
+        write_rays(out, recordings.table["image"], gaze.rays)
+        _count_dropped(gaze.dropped)
+        found = len(recordings.table) - len(gaze.dropped)
+        typer.echo(f"Rays for {found:,} of {len(recordings.table):,} frames: {out}")
+        if not found:
+            raise typer.Exit(1)
+
+
+def export(
+    model: Model, out: Annotated[Path, typer.Option(help="The ONNX file to write.")]
+) -> None:
+    """Export a model to ONNX, and check it against torch."""
+    with one_line_errors():
+        from gazerig.train3d.model_file import load_model
+        from gazerig.train3d.onnx_export import export_onnx
+
+        check_output_file(out, ".onnx")
+        gap_mm, gap_deg = export_onnx(load_model(model), out)
+        typer.echo(f"Within {gap_mm:.1g} mm and {gap_deg:.1g}° of torch: {out}")
+
+
+def _count_dropped(dropped: Mapping[int, str]) -> None:
+    kind_of = {row: reason.partition(": ")[0] for row, reason in dropped.items()}
+    for kind, count in Counter(kind_of.values()).items():
+        row = next(row for row in dropped if kind_of[row] == kind)
+        typer.echo(f"left out {count:,}, such as frame {row} (from 0): {dropped[row]}", err=True)

@@ -1,0 +1,94 @@
+"""Measuring the pupil and the glints in an infrared frame."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+from scipy.optimize import linear_sum_assignment
+
+from gazerig.geometry.normalisation import LEFT, MEAN_INTEROCULAR_MM, RIGHT
+from gazerig.geometry.vectors import FloatArray, norm
+
+# Lengths on the eye, in mm.
+WINDOW = (30, 20)
+GLINT_WIDTH = 1.8
+MID_IRIS = 4.0
+LARGEST_PUPIL_RADIUS = 4.5
+GLINT_REACH = 7.0
+
+SATURATED = 245
+LEAST_CONTRAST = 12
+SPOKES = np.exp(2j * np.pi * np.arange(48) / 48).view(float).reshape(-1, 2)
+
+
+def measure_features(
+    frame: NDArray[np.uint8], detections_px: FloatArray, lights_mm: FloatArray, bright_pupil: bool
+) -> tuple[FloatArray, FloatArray]:
+    """The pupils (eyes, 2) and glints (eyes, lights, 2) in pixels; NaN where not found.
+
+    The pupil is the centre of an ellipse. Glints must saturate, and are given only as a full set.
+    """
+    px_per_mm = float(norm(detections_px[LEFT] - detections_px[RIGHT])) / MEAN_INTEROCULAR_MM
+    pupils_px, glints_px = np.full((2, 2), np.nan), np.full((2, len(lights_mm), 2), np.nan)
+    for eye, detection_px in enumerate(detections_px):
+        size_px = np.multiply(WINDOW, px_per_mm).astype(int)
+        left, top = corner_px = np.maximum(detection_px - size_px / 2, 0).astype(int)
+        window = frame[top : top + size_px[1], left : left + size_px[0]]
+        kernel = np.ones((int(GLINT_WIDTH * px_per_mm) | 1,) * 2, np.uint8)
+        unlit = cv2.morphologyEx(window, cv2.MORPH_OPEN, kernel).astype(np.float32)
+        spots_px = _spots(window, unlit)
+        sign = 1 if bright_pupil else -1
+        pupil_px = _pupil(sign * window.astype(np.float32), sign * unlit, spots_px, px_per_mm)
+        pupils_px[eye] = corner_px + pupil_px
+        nearness_px = norm(spots_px - pupil_px)
+        chosen = np.argsort(nearness_px)[: len(lights_mm)]
+        if len(chosen) == len(lights_mm) and np.all(nearness_px[chosen] < GLINT_REACH * px_per_mm):
+            # A convex mirror keeps the lights' pattern, the right way up.
+            pattern = (lights_mm - lights_mm.mean(axis=0))[:, :2] @ spots_px[chosen].T
+            order = linear_sum_assignment(pattern, maximize=True)[1]
+            glints_px[eye] = corner_px + spots_px[chosen[order]]
+    return pupils_px, glints_px
+
+
+def _spots(window: NDArray[np.uint8], unlit: FloatArray) -> FloatArray:
+    """Centroids of the small, saturated spots. The cores alone set them, as backgrounds vary."""
+    core = np.maximum(window - np.maximum(255 - 0.45 * (255 - unlit), 190), 0) * (unlit < 225)
+    regions, _ = ndimage.label(core)
+    numbers = np.unique(regions[(window >= SATURATED) & (regions > 0)])
+    return np.reshape(ndimage.center_of_mass(core, regions, numbers), (-1, 2))[:, ::-1]
+
+
+def _pupil(
+    image: FloatArray, unlit: FloatArray, spots_px: FloatArray, px_per_mm: float
+) -> FloatArray:
+    """In images signed so that the pupil is the high side of its edge."""
+    smooth, aside = cv2.GaussianBlur(unlit, (0, 0), 0.5 * px_per_mm), round(MID_IRIS * px_per_mm)
+    flanks = np.maximum(smooth[:, : -2 * aside], smooth[:, 2 * aside :])
+    # Between the lids, only the pupil stands out from what lies on both sides of it.
+    standing_out = cv2.GaussianBlur(smooth[:, aside:-aside] - flanks, (0, 0), 0.7 * px_per_mm)
+    row, column = np.unravel_index(standing_out.argmax(), standing_out.shape)
+    pupil_tone, iris_tone = smooth[row, column + aside], flanks[row, column]
+    if pupil_tone - iris_tone < LEAST_CONTRAST:
+        return np.full(2, np.nan)
+
+    start_px, steps_px = (
+        np.array([column + aside, row]),
+        np.arange(0, LARGEST_PUPIL_RADIUS * px_per_mm, 0.25),
+    )
+    places_px = start_px + SPOKES[:, None] * steps_px[:, None]
+    profiles = ndimage.map_coordinates(image, places_px.T[::-1], order=1, mode="nearest").T
+    in_glint = (norm(places_px[..., None, :] - spots_px) < 0.45 * GLINT_WIDTH * px_per_mm).any(-1)
+    crossing = ((profiles < (pupil_tone + iris_tone) / 2) & ~in_glint).argmax(axis=1)
+    spoke = np.arange(len(SPOKES))
+    beyond = profiles[spoke, np.minimum(crossing + int(2 * px_per_mm), len(steps_px) - 1)]
+    on_iris = np.abs(beyond - np.median(beyond)) < 0.25 * (pupil_tone - iris_tone) + 5
+    edge_px = places_px[spoke, crossing][(crossing > 0) & ~in_glint[spoke, crossing - 1] & on_iris]
+
+    for tolerance_px in (1.5, 0.8, 0.5, np.inf):
+        if len(edge_px) < 0.45 * len(SPOKES):
+            return np.full(2, np.nan)
+        centre_px, axes_px, angle_deg = cv2.fitEllipse(edge_px.astype(np.float32))
+        turn = cv2.getRotationMatrix2D((0, 0), angle_deg, 1)[:, :2]
+        off_px = (norm((edge_px - centre_px) @ turn.T / axes_px) - 0.5) * np.mean(axes_px)
+        edge_px = edge_px[np.abs(off_px) < tolerance_px]
+    return np.array(centre_px) if min(axes_px) > 0.6 * max(axes_px) else np.full(2, np.nan)

@@ -1,0 +1,113 @@
+"""Calibrating a network for new people: section 3.4 of Lindén et al., and its simple rivals.
+
+The trunks run once. Everything here works on their features, for many people at a time.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gazerig.geometry import Ray, View, gaze_outputs, gaze_ray
+from gazerig.geometry.fitting import fit_person
+from gazerig.geometry.vectors import FloatArray
+from gazerig.train3d.config import Method
+from gazerig.train3d.network import Features, GazeNetwork, Inputs
+
+AFFINE_RIDGE = 0.05
+"""Holds the gains near 1 where the targets do not spread. Tangents spread by about 0.2."""
+SVR_SETTINGS = {"C": 1.0, "epsilon": 0.1}  # in degrees
+
+
+def by_eye(array: FloatArray, people: int) -> FloatArray:
+    """(people × frames, eyes, ...) to (people, eyes, frames, ...)."""
+    return array.reshape(people, -1, *array.shape[1:]).swapaxes(1, 2)
+
+
+def by_frame(array: FloatArray) -> FloatArray:
+    """The inverse of `by_eye`."""
+    return array.swapaxes(1, 2).reshape(-1, 2, *array.shape[3:])
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Frames after the trunks. They come person by person, the same number for each."""
+
+    network: GazeNetwork
+    features: Features
+    people: int
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, network: GazeNetwork, batches: Iterable[Inputs], people: int = 1) -> Self:
+        parts = [network.features(inputs) for inputs in batches]
+        return cls(network, Features(*map(torch.cat, zip(*parts, strict=True))), people)
+
+    def by_eye(self, values: Tensor | np.ndarray) -> FloatArray:
+        array = values.double().cpu().numpy() if isinstance(values, Tensor) else values
+        return by_eye(array, self.people)
+
+    @torch.no_grad()
+    def rays(self, parameters: FloatArray | None = None) -> Ray:
+        """(people, eyes, frames), for (people, eyes, N) parameters or the population's mean."""
+        calibration = None
+        if parameters is not None:
+            each = np.repeat(parameters, len(self.features.eyes) // self.people, axis=0)
+            calibration = self.features.eyes.new_tensor(each)
+        rays = self.network.project(self.features, calibration).rays
+        return Ray(self.by_eye(rays.origin_mm), self.by_eye(rays.direction))
+
+    @property
+    def views(self) -> View:
+        return View(self.by_eye(self.features.view_from_cam), self.by_eye(self.features.focal_px))
+
+    @torch.no_grad()
+    def last_layer(self) -> FloatArray:
+        return self.by_eye(self.network.last_layer(self.features))
+
+
+def fit_parameters(frames: Encoded, target_mm: FloatArray) -> FloatArray:
+    """(people, eyes, N), with the weights frozen. Targets are (people × frames, eyes, 3)."""
+    network, targets_mm = frames.network, frames.by_eye(target_mm)
+    mean = np.tile(network.mean_calibration.double().cpu().numpy(), (frames.people, 1, 1))
+    if not mean.size:
+        return mean
+    covariance = network.calibration_covariance.double().cpu().numpy()
+    return fit_person(lambda guess: frames.rays(guess).miss_deg(targets_mm), mean, covariance)
+
+
+def correct_afterwards(
+    method: Method, frames: Encoded, target_mm: FloatArray, test: Encoded
+) -> Ray:
+    """The rivals: learn how each eye's 2D direction should have moved, and move it so in `test`."""
+    rays = frames.rays()
+    given = gaze_outputs(frames.views, rays).direction_2d
+    wanted = gaze_outputs(frames.views, Ray.through(rays.origin_mm, frames.by_eye(target_mm)))
+    shift = wanted.direction_2d - given
+    outputs = gaze_outputs(test.views, test.rays())
+    if method == "svr":
+        predicted = _svr(frames.last_layer(), shift, test.last_layer())
+    else:
+        predicted = shift.mean(axis=2, keepdims=True)
+    if method == "affine":
+        middle = given.mean(axis=2, keepdims=True)
+        spread = given - middle
+        gains = np.linalg.solve(spread.mT @ spread + AFFINE_RIDGE * np.eye(2), spread.mT @ shift)
+        predicted = predicted + (outputs.direction_2d - middle) @ gains
+    return gaze_ray(test.views, *outputs._replace(direction_2d=outputs.direction_2d + predicted))
+
+
+def _svr(features: FloatArray, shift: FloatArray, test_features: FloatArray) -> FloatArray:
+    """As Krafka et al. do, but fitted to the shift, so that it falls back on an offset."""
+    from sklearn.svm import SVR
+
+    predicted = np.empty((*test_features.shape[:3], 2))
+    for person, eye, axis in np.ndindex(len(shift), 2, 2):
+        fitted = SVR(**SVR_SETTINGS).fit(
+            features[person, eye], np.degrees(shift[person, eye, :, axis])
+        )
+        predicted[person, eye, :, axis] = np.radians(fitted.predict(test_features[person, eye]))
+    return predicted

@@ -1,0 +1,50 @@
+"""What training asks of its data, and a scene's answer."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Protocol
+
+import torch
+
+from gazerig.synth import Scene
+from gazerig.train3d.config import Calibration, Network, Training
+from gazerig.train3d.examples import Clock, Examples, Source, training_batches
+from gazerig.train3d.network import GazeNetwork
+from gazerig.train3d.protocol import track
+
+VALIDATION_FRAMES_EACH = 24
+
+
+class TrainingData(Protocol):
+    people: int
+    clock: Clock
+
+    def batches(self) -> Iterator[Examples]: ...
+
+    def validation_miss_mm(self, network: GazeNetwork) -> float:
+        """The miss at the targets: as in a real collection, nothing else is there to select on."""
+
+
+class SceneData:
+    def __init__(
+        self, scene: Scene, network: Network, config: Training, seed: int, device: torch.device
+    ) -> None:
+        self.config = config
+        self.source = Source(scene, seed, "train", network.crop_sizes, device)
+        self.clock = self.source.clock
+        self.people = math.ceil(config.set_size(scene) / scene.people.frames_each)
+        # Few frames of many people validate better than many frames of a few.
+        frames_each = min(scene.people.frames_each, VALIDATION_FRAMES_EACH)
+        if network.calibration_parameters:
+            frames_each = VALIDATION_FRAMES_EACH
+        others = scene.changed({"people.frames_each": frames_each})
+        self.validation = replace(self.source, scene=others, split="validation")
+
+    def batches(self) -> Iterator[Examples]:
+        return training_batches(self.source, self.config)
+
+    def validation_miss_mm(self, network: GazeNetwork) -> float:
+        count = self.config.validation_samples
+        tracked = track(network, self.validation, count, Calibration())
+        return sum(each.rays.miss_mm(each.poses.target_mm).sum() for each in tracked) / (2 * count)

@@ -1,0 +1,35 @@
+"""`rays.csv`: both eyes' rays, one row a frame."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gazerig.geometry import Ray
+from gazerig.synth import InputError
+from gazerig.synth.folders import write_whole
+from gazerig.synth.table import SIDES
+
+COLUMNS = [
+    f"{side}_{name.format(axis)}"
+    for side in SIDES
+    for name in ("origin_{}_mm", "direction_{}")
+    for axis in "xyz"
+]
+
+
+def write_rays(path: Path, images: pd.Series, rays: Ray) -> None:
+    numbers = np.concatenate([rays.origin_mm, rays.direction], axis=-1).reshape(len(images), -1)
+    table = pd.DataFrame(numbers, columns=COLUMNS)
+    # The same path, but one that a spreadsheet will not run as a formula.
+    table.insert(0, "image", images.str.replace(r"^(?=[=+@-])", "./", regex=True).to_numpy())
+    write_whole(path, table.to_csv(index=False, float_format="%.7g"))
+
+
+def check_replaceable(path: Path) -> None:
+    if path.exists():
+        with path.open("rb") as file:
+            if file.readline().strip() != ",".join(["image", *COLUMNS]).encode():
+                raise InputError(
+                    f"--out: {path} holds something other than rays; name another file"
+                )
