@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace, device
 from numpy.typing import ArrayLike
 
 from gazerig.geometry.camera import Camera
@@ -56,6 +57,11 @@ class View:
 
     def __getitem__(self, index: int | tuple[int | slice | None, ...]) -> "View":
         return View(self.view_from_cam[index], self.focal_px[index])
+
+    def like(self, array: Array) -> "View":
+        """With the library, precision and device of `array`: a NumPy view then serves torch."""
+        xp, place = array_namespace(array), {"dtype": array.dtype, "device": device(array)}
+        return View(xp.asarray(self.view_from_cam, **place), xp.asarray(self.focal_px, **place))
 
     def project(self, point_cam: Array) -> Array:
         point = rotate(self.view_from_cam, point_cam)

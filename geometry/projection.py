@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from array_api_compat import array_namespace
+import numpy as np
+from array_api_compat import array_namespace, is_torch_array
 
 from gazerig.geometry.normalisation import View
 from gazerig.geometry.rays import Ray
@@ -20,6 +21,8 @@ class GazeOutputs(NamedTuple):
 
 def gaze_ray(view: View, origin_px: Array, direction_2d: Array, distance_mm: Array) -> Ray:
     """The ray, in the real camera's coordinates, that a network's outputs describe."""
+    if isinstance(view.view_from_cam, np.ndarray) and is_torch_array(origin_px):
+        view = view.like(origin_px)
     toward_origin = view.unproject(origin_px)
     direction_view = unrotate(_gaze_from_view(view, toward_origin), at_unit_depth(direction_2d))
     direction = unit(unrotate(view.view_from_cam, direction_view))

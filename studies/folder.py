@@ -60,7 +60,7 @@ class RunFolder:
     def last_words(self) -> str:
         """Why a run that is not finished stopped."""
         lines = self.log.read_text("utf-8", "replace").splitlines() if self.log.exists() else []
-        return lines[-1] if lines else "it was not run to the end"
+        return lines[-1] if lines else "it was interrupted; run the study again"
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class StudyFolder:
                 continue
             stored = folder.read_run()
             if stored.name not in planned:
-                clash = f"the run {stored.name}, which this study lacks"
+                clash = f"the run {stored.name}, which this study lacks (its study.toml has it)"
             elif changes := differences(stored.table(), planned[stored.name].table()):
                 key, (old, new) = next(iter(changes.items()))
                 clash = f"results for {key.removeprefix('scene.')} = {show(old)}, not {show(new)}"

@@ -16,7 +16,7 @@ MAX_RUNS = 10_000
 
 def _metric(name: str) -> str:
     if name not in METRICS:
-        raise ValueError(f"{name!r} is no metric; use one of: {', '.join(METRICS)}")
+        raise ValueError(f"{name!r} is no metric; use one of: {', '.join(METRICS)}, with no suffix")
     return name
 
 
@@ -28,7 +28,7 @@ class Question(Settings):
     against: str
     """The arm that it is compared with."""
     metrics: tuple[Annotated[str, AfterValidator(_metric)], ...] = Field(min_length=1)
-    """The first decides the answer; the others are quoted too."""
+    """The first decides the answer, on the main test set. The others are quoted too."""
     paper: str = ""
     """What earlier work found, shown beside the answer."""
 
@@ -114,6 +114,10 @@ class StudyFile(Condition, Outline):
         if self.sweep and type(flatten(self.table()).get(self.sweep)) not in (int, float):
             raise ValueError(f"sweep: {self.sweep!r} is not a number's key, such as train.people")
         for question in self.questions:
+            if question.arm == question.against:
+                raise ValueError(
+                    f"questions: {question.arm!r} is compared with itself; name two arms"
+                )
             for arm in {question.arm, question.against} - set(self.arms):
                 raise ValueError(
                     f"questions: {arm!r} is no arm; use one of: {', '.join(self.arms)}"

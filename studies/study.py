@@ -67,7 +67,7 @@ class Study:
     """Every setting spelt out. As a study file, it gives the same runs."""
     runs: tuple[Run, ...]
     notes: tuple[str, ...]
-    """One for each setting of the user's that a later layer overruled."""
+    """One for each setting of the user's that is overruled, unused or perhaps misspelt."""
 
     @classmethod
     def load(
@@ -115,6 +115,8 @@ def preset_table(name: str, amendments: Table | None = None) -> Table:
 def _plan(settings: StudyFile, resolved: Table) -> Iterator[Run]:
     test_size = TestSize.parse(TestSize.own_keys(resolved["test"]))
     for arm, own in settings.arms.items():
+        if stray := set(own) & (set(StudyFile.model_fields) - set(Condition.model_fields)):
+            raise InputError(f"arms.{arm}.{stray.pop()}: is the same for every arm; set it outside")
         condition = Condition.parse(merge(Condition.own_keys(resolved), own), f"arms.{arm}.")
         scene = Scene.parse(Scene.own_keys(condition.table()))
         # An arm is tested on the rig that it was trained on, unless `test` says otherwise.
@@ -150,6 +152,10 @@ def _check_calibration(condition: Condition, scenes: list[Scene]) -> None:
 
 
 def _overruled(settings: StudyFile, written: Table, preset: Table, changed: Table) -> Iterator[str]:
+    for name in set(settings.presets) - {*PRESETS, settings.preset}:
+        yield f"presets.{name}: not used, as this run's preset is {settings.preset}"
+    for arm in set(changed.get("arms", {})) - set(written.get("arms", {})):
+        yield f"arms.{arm}: the file has no such arm, so --set adds it"
     in_file, on_command_line = flatten(written), flatten(changed)
     for key, value in flatten(preset).items():
         if key not in on_command_line and in_file.get(key, value) != value:

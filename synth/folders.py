@@ -21,12 +21,15 @@ def writing_whole(path: Path, sync: bool = True) -> Iterator[BinaryIO]:
     """The file takes its name only when the block ends. `sync` guards against power cuts too."""
     partial = _partial(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with partial.open("wb") as file:
-        yield file
-        if sync:
-            file.flush()
-            os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def write_whole(path: Path, content: str | bytes, sync: bool = True) -> None:
@@ -39,6 +42,8 @@ def _partial(path: Path) -> Path:
 
 
 def check_format(folder: Path, kind: str, version: int) -> None:
+    if not folder.exists():
+        raise InputError(f"{folder}: no such folder")
     try:
         marker = json.loads((folder / MARKER).read_bytes())
         found_kind, found_version = marker["kind"], int(marker["format"])

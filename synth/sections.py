@@ -1,6 +1,6 @@
 """The sections of a scene: the rig, the people, how they sit, and what they look at."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -13,6 +13,7 @@ from gazerig.synth.settings import Fraction, KeyedError, Number, Settings, Span,
 from gazerig.synth.streams import TAIL_SD
 
 MAX_LIGHTS = 8
+T = TypeVar("T")
 
 Focal = Annotated[Number, Field(ge=100, le=100_000)]
 Length = Annotated[Number, Field(ge=10, le=10_000)]
@@ -36,6 +37,12 @@ ANATOMY_LIMITS = {
     "lid_width_mm": (16, 38),
     "lid_offset_mm": (-6, 6),
 }
+
+
+def _not_metres(lengths_mm: T) -> T:
+    if 0 < np.abs(np.asarray(lengths_mm)).max() < 1:
+        raise ValueError("these look like metres; give millimetres")
+    return lengths_mm
 
 
 class Normal(Settings):
@@ -103,9 +110,7 @@ class Rig(Settings):
     @field_validator("lights_mm")
     @classmethod
     def _check_units(cls, lights: tuple[tuple[float, ...], ...]) -> tuple[tuple[float, ...], ...]:
-        if 0 < np.abs(lights).max() < 1:
-            raise ValueError("these look like metres; give millimetres, or [[0, 0, 0]] for coaxial")
-        return lights
+        return _not_metres(lights)
 
     @property
     def middle_px(self) -> FloatArray:
@@ -211,6 +216,11 @@ class Targets(Settings):
     """Whether a target falls anywhere in its cell. If not, the lattice spans 80% of the screen."""
     shared: bool = True
     """Whether both eyes fixate one target. Their vergence then gives its depth away."""
+
+    @field_validator("depths_mm")
+    @classmethod
+    def _check_units(cls, depths: tuple[float, ...]) -> tuple[float, ...]:
+        return _not_metres(depths)
 
     @property
     def use_screen(self) -> bool:

@@ -207,8 +207,12 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
 
 def _suggest(unknown: str, key: str, known: list[str]) -> str:
     section, _, name = key.rpartition(".")
-    same_name = [other for other in known if other.rpartition(".")[2] == name]
-    if close := same_name or difflib.get_close_matches(unknown, known, n=1, cutoff=0.7):
-        return f"did you mean {close[0]}?"
     siblings = [other for other in known if other.rpartition(".")[0] == section]
-    return f"use one of: {', '.join(siblings)}"
+    leaves = [other for other in known if not any(k.startswith(f"{other}.") for k in known)]
+    close = (
+        difflib.get_close_matches(unknown, leaves, n=1, cutoff=0.9)
+        or difflib.get_close_matches(key, siblings, n=1, cutoff=0.85)
+        or [other for other in leaves if other.rpartition(".")[2] == name]
+        or difflib.get_close_matches(unknown, leaves, n=1, cutoff=0.7)
+    )
+    return f"did you mean {close[0]}?" if close else f"use one of: {', '.join(siblings)}"

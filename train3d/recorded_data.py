@@ -47,9 +47,8 @@ class RecordedData:
         for batch in batches(recordings.captures(), sizes, self.dropped, 256):
             if not kept:
                 fields = [(name, a.dtype, a.shape) for name, a in batch[0]._asdict().items()]
-                self.crops = np.memmap(
-                    tempfile.TemporaryFile(), fields, "w+", shape=len(targets_mm)
-                )
+                with tempfile.TemporaryFile() as file:  # the map outlives the handle
+                    self.crops = np.memmap(file, fields, "w+", shape=len(targets_mm))
             self.crops[kept : kept + len(batch)] = list(map(tuple, batch))
             kept += len(batch)
         if not kept:

@@ -69,16 +69,18 @@ def print_results(results: "Results") -> None:
         text = overall(results, test_set)
         numbers = (
             Column(
-                heading.replace("Distance", "Dist.").replace(" (", "\n("), justify="right", min_width=5
+                heading.replace("Distance", "Dist.").replace(" (", "\n("),
+                justify="right",
+                min_width=5,
             )
             for heading in text.headings[1:]
         )
-        arm = Column(text.headings[0], no_wrap=True)
+        arm = Column(text.headings[0], overflow="fold", max_width=24)
         table = Table(arm, *numbers, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False)
         for row in text.rows:
-            table.add_row(*row)
+            table.add_row(row[0], *(cell.replace(" ± ", "\n±") for cell in row[1:]))
         console.print(f"\n{text.title}", style="bold")
-        console.print(table)
+        console.print(table, crop=False)
     for question in results.outline.questions:
         found = answer(question, results)
         console.print(f"\n{question.ask}", style="bold")

@@ -66,6 +66,8 @@ def verdict(ours: pd.Series, theirs: pd.Series) -> str:
 def change(ours: float, theirs: float) -> str:
     low, high = sorted((ours, theirs))
     way = "lower" if ours < theirs else "higher"
-    if not high > low > 0:
-        return "the same" if low == high else way
+    if high <= 1.005 * low:
+        return "the same"
+    if not low > 0:
+        return way
     return f"{high / low:.1f}× {way}" if high >= 2 * low else f"{abs(ours / theirs - 1):.0%} {way}"

@@ -23,7 +23,11 @@ def sweep_lines(results: Results) -> Figure:
         settings = flatten(runs[0].run.table() | runs[0].run.scene.table())
         errors = results.pooled(arm).dropna(subset="angle_error_deg")
         by_person = errors.groupby("person")["angle_error_deg"].mean().to_numpy()
-        reach = stats.t.ppf(0.975, len(by_person) - 1) * stats.sem(by_person) if len(by_person) > 1 else 0
+        reach = (
+            stats.t.ppf(0.975, len(by_person) - 1) * stats.sem(by_person)
+            if len(by_person) > 1
+            else 0
+        )
         lines.setdefault(name, []).append((settings[key], errors["angle_error_deg"].mean(), reach))
 
     figure = Figure((WIDTH_INCHES, 3.8))

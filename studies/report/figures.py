@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, LogLocator
+from matplotlib.ticker import EngFormatter
 
 from gazerig.geometry import Plane, Ray
 from gazerig.geometry.vectors import norm
@@ -76,7 +76,7 @@ def distance_distributions(results: Results) -> Figure | None:
     left.set_xlabel("Distance to the origin (mm)")
 
     errors_mm = {arm: table["distance_error_mm"].to_numpy() for arm, table in tables.items()}
-    spreads = {arm: f"SD {values.std():.1f} mm" for arm, values in errors_mm.items()}
+    spreads = {arm: f"SD {values.std(ddof=1):.1f} mm" for arm, values in errors_mm.items()}
     violins(right, {arm: e - e.mean() for arm, e in errors_mm.items()}, colours(results), spreads)
     right.set_xlabel("Distance error, less the arm's bias (mm)")
     return figure
@@ -128,7 +128,6 @@ def learning_curves(results: Results) -> Figure:
             axes.plot(curve["samples"], curve[column], color=colour, marker=".", linewidth=1.3)
         axes.set(title=title, xlabel="Samples seen", yscale="log", xlim=(0, None))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.yaxis.set(major_locator=LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
         plain_numbers(axes.yaxis)
         axes.grid(axis="y", alpha=0.3)
     grid[0].set_ylabel("Miss distance (mm)")

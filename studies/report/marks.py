@@ -1,12 +1,13 @@
 """Ways of drawing that several figures share."""
 
+import textwrap
 from collections.abc import Mapping
 from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from scipy.ndimage import gaussian_filter1d
 
 from gazerig.studies.results import Results
@@ -42,10 +43,13 @@ def violins(
         axes.vlines(quartiles, row - reach, row + reach, "black", "--", linewidth=0.8)
         axes.text(quartiles[1], row - 0.36, notes[name], ha="center", va="bottom", fontsize=8.5)
     axes.set(xscale="log" if log else "linear", ylim=(len(groups) - 0.5, -0.7), axisbelow=True)
-    axes.set_yticks(range(len(groups)), list(groups))
+    axes.set_yticks(range(len(groups)), [textwrap.fill(name, 24) for name in groups])
     axes.grid(axis="x", alpha=0.3)
 
 
 def plain_numbers(axis: Axis) -> None:
     """0.1, 1, 10 on a logarithmic axis, rather than powers."""
+    low, high = axis.get_view_interval()
+    if high < 30 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
     axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())

@@ -16,7 +16,6 @@ from gazerig.geometry import (
     CropSizes,
     Plane,
     Ray,
-    View,
     gaze_outputs,
     gaze_ray,
     normalise,
@@ -119,8 +118,7 @@ def test_torch_matches_numpy_and_its_gradients_match_differences(eyes, target):
     tensors = [torch.tensor(output, requires_grad=True) for output in outputs]
 
     def miss(*outputs):
-        view = View(torch.tensor(views.view_from_cam), torch.tensor(views.focal_px))
-        return gaze_ray(view, *outputs).miss_mm(torch.tensor(target))
+        return gaze_ray(views, *outputs).miss_mm(torch.tensor(target))
 
     assert_allclose(miss(*tensors).detach(), gaze_ray(views, *outputs).miss_mm(target))
     assert torch.autograd.gradcheck(miss, tensors)

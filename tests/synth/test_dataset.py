@@ -1,3 +1,4 @@
+import shutil
 import signal
 import subprocess
 import sys
@@ -89,6 +90,16 @@ def test_a_dataset_is_never_mixed_or_cut(folder, arguments, message):
     result = gazerig(*RENDER, *arguments, "--out", folder)
     assert (result.exit_code, contents(folder)) == (2, before)
     assert message in result.output
+
+
+def test_a_second_render_mends_a_cut_image_but_keeps_an_edited_table(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    image = copy / "images/0000/0000007.png"
+    image.write_bytes(image.read_bytes()[:900])
+    edited = (copy / "labels.csv").read_bytes().replace(b"person", b"subject")
+    (copy / "labels.csv").write_bytes(edited)
+    assert "left as it is" in gazerig(*RENDER, "--count=300", "--out", copy).output
+    assert contents(copy) == contents(folder) | {"labels.csv": edited}
 
 
 def test_distortion_is_saved_for_opencv_and_own_targets_by_eye(tmp_path):

@@ -108,6 +108,11 @@ def test_a_glint_shows_exactly_where_it_has_a_label(scene):
     assert np.isnan(frames.labels.pupil_px[shut]).all()
 
 
+def test_the_lower_lid_leaves_the_pupil_in_view_on_a_downward_gaze(scene):
+    level = {"rig.camera_pitch_deg": 0, "head.pitch_deg": 0, "targets.pitch_deg": -35}
+    assert np.isnan(label_frames(scene(level), range(500)).pupil_px).mean() < 0.1
+
+
 def test_a_coaxial_glint_marks_the_cornea_centre_in_each_windows_own_camera(scene):
     labels = label_frames(scene(name="nir"), range(100))
     camera = Camera(labels.focal_px[:, None], labels.centre_px[:, None])

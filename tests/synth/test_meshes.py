@@ -92,7 +92,7 @@ def test_a_baked_head_keeps_its_shape_whatever_its_units_and_axes(gl, scene, tmp
     )
     mask, cast_mm, drawn_mm = depths_mm(Scene.load(tmp_path / "scene.toml", FACING), 0, [face])
     assert np.nanmedian(np.abs(cast_mm - drawn_mm)[mask == Part.SKIN]) < 0.3
-    assert ndimage.label(mask == Part.PUPIL)[1] == 2
+    assert ndimage.label(mask >= Part.IRIS)[1] == 2
 
 
 def test_a_scanned_head_bakes_to_its_own_surface(gl, scene, outside_data, tmp_path):

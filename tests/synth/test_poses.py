@@ -55,7 +55,7 @@ def test_vergence_gives_the_depth_away_only_when_the_target_is_shared(scene, sha
 
 
 def test_with_kappa_the_visual_axis_meets_the_target():
-    poses = draw_poses(Scene(), range(0, 20_000, 100))
+    poses = draw_poses(Scene.from_tables({"targets": {"layout": "planes"}}), range(0, 20_000, 100))
     assert poses.true_ray.miss_mm(poses.target_mm).max() < 1e-4
     assert_allclose(
         ((poses.true_ray.origin_mm - poses.iris_mm) * poses.optical_axis).sum(-1), 0, atol=1e-9

@@ -1,0 +1,78 @@
+"""Speed and accuracy of a model from `gazerig train nir`, through `Tracker`, on new people.
+
+python benchmarks/tracking.py MODEL
+"""
+
+import sys
+import time
+from collections import defaultdict
+
+import cv2
+import numpy as np
+import torch
+
+from gazerig import Tracker
+from gazerig.geometry import Ray
+from gazerig.synth import Scene, render_frames
+from gazerig.synth.poses import draw_poses
+from gazerig.train3d.config import Calibration
+from gazerig.train3d.evaluation import evaluate, ray_errors
+from gazerig.train3d.frames import Capture
+
+PEOPLE, FRAMES, SEED = 40, 45, 0
+WRONG_TARGETS = 5
+SCENE = Scene.load("nir", {"people.frames_each": FRAMES})
+SCREENS = {
+    "same screen": SCENE,
+    "screen 15 cm nearer": SCENE.changed({"targets.depths_mm": [150]}),
+    "screen 15 cm further": SCENE.changed({"targets.depths_mm": [-150]}),
+}
+
+
+def record(scene: Scene, person: int) -> tuple[list[Capture], np.ndarray, Ray]:
+    indices = range(person * FRAMES, (person + 1) * FRAMES)
+    frames = render_frames(scene, indices, SEED, split="test")
+    captures = list(map(Capture, frames.images, frames.labels.detection_px, frames.cameras))
+    return captures, frames.labels.target_mm, draw_poses(scene, indices, SEED, "test").true_ray
+
+
+def main(model: str) -> None:
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    tracker, rng = Tracker.load(model), np.random.default_rng(SEED)
+    results, seconds = defaultdict(list), defaultdict(list)
+
+    def score(name: str, captures: list[Capture], targets_mm: np.ndarray, true: Ray) -> None:
+        errors = ray_errors(tracker.predict_batch(captures).rays, true, targets_mm)
+        results[name].append([errors["angle_error_deg"].mean(), errors["ray_to_eye_mm"].mean()])
+
+    for person in range(PEOPLE):
+        captures, targets_mm, _ = record(Calibration().scene(SCENE), person)
+        tests = {name: record(scene, person) for name, scene in SCREENS.items()}
+        started = time.perf_counter()
+        tracker.calibrate(captures, targets_mm)
+        seconds["calibrate on 45 frames"].append(time.perf_counter() - started)
+        for capture in captures[:10]:
+            started = time.perf_counter()
+            tracker.predict(*capture)
+            seconds["predict one frame"].append(time.perf_counter() - started)
+        for name, test in tests.items():
+            score(name, *test)
+
+        # The user looked at another of the nine targets.
+        wrong = rng.choice(FRAMES, WRONG_TARGETS, replace=False)
+        targets_mm[wrong] = targets_mm[(wrong + rng.integers(1, 9, WRONG_TARGETS)) % FRAMES]
+        tracker.calibrate(captures, targets_mm)
+        score(f"same screen, {WRONG_TARGETS} targets wrong", *tests["same screen"])
+
+    direct = evaluate(tracker.network, SCENE, PEOPLE * FRAMES, SEED)
+    results["same screen, direct crops"] = direct[["angle_error_deg", "ray_to_eye_mm"]].to_numpy()
+    for name, values in results.items():
+        angle_deg, ray_mm = np.mean(values, axis=0)
+        print(f"{name:32}{angle_deg:6.2f}°{ray_mm:6.1f} mm from ray to eye")
+    for name, values in seconds.items():
+        print(f"{name:32}{1000 * np.median(values):6.1f} ms on one core")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

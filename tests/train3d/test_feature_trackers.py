@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from gazerig.geometry.features import measure_features
+from gazerig.synth import Scene, render_frames
+from gazerig.train3d.config import Calibration, TrackerKind
+from gazerig.train3d.evaluation import error_table
+from gazerig.train3d.feature_trackers import track_features
+
+STILL = {
+    "head": {"distance_mm": 650, "x_mm": 0, "y_mm": 0, "yaw_deg": 0, "pitch_deg": 0, "roll_deg": 0}
+}
+
+
+@pytest.mark.parametrize("name", ["two-lights", "nir"])
+def test_features_are_measured_in_dark_and_bright_pupil_frames(scene, name):
+    rig = scene(name=name)
+    frames = render_frames(rig, range(30))
+    found = [
+        measure_features(image, detections, np.array(rig.rig.lights_mm), name == "nir")
+        for image, detections in zip(frames.images, frames.labels.detection_px, strict=True)
+    ]
+    for measured, true in zip(
+        zip(*found, strict=True), (frames.labels.pupil_px, frames.labels.glint_px), strict=True
+    ):
+        errors_px = np.linalg.norm(measured - true, axis=-1)
+        assert np.isfinite(errors_px).mean() > 0.8
+        assert np.nanmedian(errors_px) < 0.3
+
+
+def test_shut_eyes_give_no_glints(scene):
+    frames = render_frames(scene({"people.blinks": 1}, name="two-lights"), range(12))
+    shut = np.flatnonzero(frames.labels.lid_opening_mm.max(axis=1) < 1e-9)
+    assert len(shut)
+    for n in shut:
+        lights = np.array([[-200.0, 0, 0], [200, 0, 0]])
+        assert np.isnan(
+            measure_features(frames.images[n], frames.labels.detection_px[n], lights, False)[1]
+        ).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "changes", "points", "low_deg", "high_deg"),
+    [
+        ("two-lights", "eye-model", {}, 9, 0, 0.4),
+        ("two-lights", "eye-model", {}, 0, 1.2, 4),
+        ("nir", "eye-model", {}, 9, 0, 0.4),
+        ("two-lights", "regression", STILL, 9, 0, 0.5),
+        ("two-lights", "regression", {}, 9, 1.5, 5),
+    ],
+)
+def test_exact_features_track_as_theory_says(name, kind, changes, points, low_deg, high_deg):
+    scene = Scene.load(name, {"people.frames_each": 12, **changes})
+    table = error_table(
+        track_features(TrackerKind(kind=kind), scene, 100, 0, Calibration(points=points))
+    )
+    assert table["sample"].tolist() == np.repeat(range(100), 2).tolist()
+    assert low_deg < table["angle_error_deg"].mean() < high_deg

@@ -1,0 +1,217 @@
+"""One briefly trained model, through the command line and `Tracker`."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from commands import gazerig
+from gazerig import Tracker
+from gazerig.geometry import Camera
+from gazerig.synth import InputError, Scene, render_frames
+from gazerig.train3d.config import Calibration
+from gazerig.train3d.evaluation import evaluate
+from gazerig.train3d.frames import Capture
+from gazerig.train3d.model_file import load_model
+from gazerig.train3d.tracker import UncalibratedWarning
+
+# Kappa varies widely here, so that a short training learns to use the parameters.
+WIDE_KAPPA = {"people.kappa_nasal_deg.sd": 4, "people.kappa_up_deg.sd": 4}
+SCENE = Scene.load("nir", {"people.frames_each": 45, **WIDE_KAPPA})
+SETS = [f"--set={key}={value}" for key, value in WIDE_KAPPA.items()]
+BRIEF = [
+    "--set=train.samples=192",
+    "--set=train.validations=1",
+    "--set=train.validation_samples=24",
+]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    out = tmp_path_factory.mktemp("model")
+    result = gazerig(
+        "train",
+        "nir",
+        *SETS,
+        *BRIEF,
+        "--set=train.samples=40000",
+        "--set=train.people=100",
+        "--out",
+        out,
+    )
+    assert result.exit_code == 0, result.output
+    assert "targets.shared = false" in result.output
+    return out
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    out = tmp_path_factory.mktemp("dataset")
+    lattice = [
+        "--set=targets.lattice=[3,3]",
+        "--set=targets.scatter=false",
+        "--set=people.frames_each=18",
+    ]
+    assert (
+        gazerig("render", "nir", *SETS, *lattice, "--seed=9", "--count=54", "--out", out).exit_code
+        == 0
+    )
+    return out
+
+
+def recording(scene, person):
+    frames = render_frames(scene, range(45 * person, 45 * person + 45), seed=5, split="test")
+    return list(
+        map(Capture, frames.images, frames.labels.detection_px, frames.cameras)
+    ), frames.labels.target_mm
+
+
+def error_deg(tracker, captures, targets_mm):
+    return np.linalg.norm(tracker.predict_batch(captures).rays.miss_deg(targets_mm), axis=-1).mean()
+
+
+@pytest.mark.parametrize("method", ["parameters", "offset", "affine", "svr"])
+def test_each_way_of_calibrating_helps_unseen_people(model, method):
+    before, after = (
+        evaluate(load_model(model), SCENE, 45 * 8, 5, Calibration(method=method, points=points))[
+            "angle_error_deg"
+        ].mean()
+        for points in (0, 9)
+    )
+    assert after < 0.6 * before
+
+
+def test_frames_track_as_direct_crops_do_even_with_wrong_targets(model):
+    tracker, rng = Tracker.load(model), np.random.default_rng(0)
+    clean, spoilt = [], []
+    for person in range(5):
+        (captures, targets_mm), test = (
+            recording(Calibration().scene(SCENE), person),
+            recording(SCENE, person),
+        )
+        tracker.calibrate(captures, targets_mm)
+        clean.append(error_deg(tracker, *test))
+        wrong = rng.choice(45, 5, replace=False)
+        targets_mm[wrong] = targets_mm[(wrong + rng.integers(1, 9, 5)) % 45]
+        tracker.calibrate(captures, targets_mm)
+        spoilt.append(error_deg(tracker, *test))
+    direct = evaluate(tracker.network, SCENE, 45 * 5, 5)["angle_error_deg"].mean()
+    assert np.mean(clean) < 1.15 * direct
+    assert np.mean(spoilt) < 1.2 * np.mean(clean)
+
+
+def test_a_point_on_the_screen_and_the_residual_of_a_target_that_was_not_looked_at(model):
+    tracker, (captures, targets_mm) = Tracker.load(model), recording(Calibration().scene(SCENE), 0)
+    with pytest.warns(UncalibratedWarning):
+        tracker.predict(*captures[0])
+    targets_mm[4::9] += (150, 0, 0)
+    residuals = tracker.calibrate(captures, targets_mm[:, 0]).residuals
+    assert [residual.frames for residual in residuals] == [5] * 9
+    assert np.argmax([residual.left_deg for residual in residuals]) == 4
+
+    screen = replace(SCENE.screen.in_camera(SCENE.rig), size_px=(1000, 600))
+    points_px = [tracker.predict(*capture).on_screen(screen) for capture in captures[2::9]]
+    assert_allclose(np.mean(points_px, axis=0), (900, 60), atol=70)
+
+
+@pytest.mark.filterwarnings("ignore::gazerig.train3d.tracker.UncalibratedWarning")
+def test_unusable_frames_are_refused_alone_and_counted_in_a_batch(model):
+    tracker, good = Tracker.load(model), recording(SCENE, 0)[0][0]
+    frame, points, camera = good
+    bad = {
+        "swapped": Capture(frame, points[::-1], camera),
+        "coincide": Capture(frame, points[[0, 0]], camera),
+        "off the image": Capture(frame, points + np.array([0, 400]), camera),
+        "missing": Capture(frame, points * np.nan, camera),
+        "the camera's are 1150×300": Capture(frame[:, :1000], points, camera),
+        "focal length in px": Capture(frame, points, Camera(8, camera.centre_px)),
+        "uint8 or uint16": Capture(frame / 255, points, camera),
+    }
+    for message, capture in bad.items():
+        with pytest.raises(InputError, match=message):
+            tracker.predict(*capture)
+    colour, deep = (
+        good._replace(frame=np.dstack([frame] * 3)),
+        good._replace(frame=frame * np.uint16(4)),
+    )
+    gaze = tracker.predict_batch([good, *bad.values(), colour, deep])
+    assert list(gaze.dropped) == list(range(1, 8))
+    assert np.isnan(gaze.rays.direction[1:8]).all()
+    assert_allclose(
+        gaze.rays.direction[[0, 8, 9]], [tracker.predict(*good).rays.direction] * 3, atol=2e-3
+    )
+
+
+def test_calibrate_and_predict_from_the_command_line(model, dataset, tmp_path):
+    me, rays, folder = (
+        tmp_path / "me.json",
+        tmp_path / "rays.csv",
+        shutil.copytree(dataset, tmp_path / "d"),
+    )
+    assert "--person" in gazerig("calibrate", model, folder, "--out", me).output
+    assert "9 targets" in gazerig("calibrate", model, folder, "--person=1", "--out", me).output
+    labels = pd.read_csv(folder / "labels.csv").query("person == 1").reset_index()
+    (folder / labels["image"][3]).unlink()
+    result = gazerig(
+        "predict",
+        model / "model.safetensors",
+        folder,
+        "--person=1",
+        "--calibration",
+        me,
+        "--out",
+        rays,
+    )
+    assert "Rays for 17 of 18 frames" in result.output
+
+    table = pd.read_csv(rays)
+    assert table["image"].tolist() == labels["image"].tolist()
+    assert table.drop(columns="image").isna().all(axis=1).tolist() == [n == 3 for n in range(18)]
+    cosines = (
+        table.filter(like="right_direction").to_numpy()
+        * labels.filter(like="right_visual").to_numpy()
+    ).sum(axis=1)
+    assert np.degrees(np.arccos(np.nanmean(cosines))) < 4
+
+    me.write_text(json.dumps(json.loads(me.read_text()) | {"model": "0" * 16}))
+    assert (
+        "another model"
+        in gazerig("predict", model, folder, "--calibration", me, "--out", rays).output
+    )
+    assert (
+        "other than rays"
+        in gazerig("predict", model, folder, "--out", folder / "labels.csv").output
+    )
+    assert "already holds a model" in gazerig("train", "nir", "--out", model).output
+
+
+def test_a_model_trained_on_one_plane_keeps_the_rough_origin_and_says_so(dataset, tmp_path):
+    result = gazerig(
+        "train", dataset, *BRIEF, "--set=train.iris_fraction=0.5", "--out", tmp_path / "model"
+    )
+    assert result.exit_code == 0, result.output
+    assert "rough distance" in result.output
+    assert (
+        "rough distance"
+        in gazerig("predict", tmp_path / "model", dataset, "--out", tmp_path / "rays.csv").output
+    )
+    table = pd.read_csv(tmp_path / "rays.csv")
+    between_mm = (
+        table.filter(like="left_origin").to_numpy() - table.filter(like="right_origin").to_numpy()
+    )
+    assert_allclose(np.linalg.norm(between_mm, axis=1), 63, atol=0.01)
+
+
+def test_onnx_takes_the_calibration_as_an_input(model, tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime", reason="the onnx extra is not installed")
+    result = gazerig("export", model, "--out", tmp_path / "model.onnx")
+    assert result.exit_code == 0, result.output
+    inputs = {
+        each.name: each.shape
+        for each in onnxruntime.InferenceSession(tmp_path / "model.onnx").get_inputs()
+    }
+    assert inputs["calibration"] == ["batch", 2, 3]
