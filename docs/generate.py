@@ -20,7 +20,9 @@ INTRODUCTION = """# Settings
 
 A key is spelt the same in a scene file, a study file and `--set`. A range is `[low, high]`, drawn
 from uniformly. A normal draw is `{ mean = ..., sd = ... }`, and either half can be set alone, as in
-`people.pupil_diameter_mm.mean = 6`. Built-in scenes and presets change some of these defaults.
+`people.pupil_diameter_mm.mean = 6`. One number can stand for a range. Built-in scenes and
+presets change some of these defaults. A study's `test` table also takes any scene key, and
+`test.sets.NAME` makes a further test set from the scene keys under it.
 """
 
 

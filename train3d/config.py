@@ -70,7 +70,7 @@ class Network(Settings):
 
 
 class Training(Settings):
-    samples: Whole = Field(330_000, ge=4, le=MAX_SAMPLES)
+    samples: Whole = Field(290_000, ge=4, le=MAX_SAMPLES)
     """Samples seen, repeats included."""
     people: Whole = Field(MAX_SAMPLES, ge=1, le=MAX_SAMPLES)
     """Most people to train on. Once their frames are used up, they repeat in a new order."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -27,6 +27,9 @@ class Capture(NamedTuple):
     camera: Camera
 
 
+CaptureLike: TypeAlias = tuple[np.ndarray | Path, ArrayLike, Camera]
+
+
 class Cropped(NamedTuple):
     eyes: np.ndarray
     face: np.ndarray
@@ -35,7 +38,7 @@ class Cropped(NamedTuple):
     rough_distance_mm: FloatArray
 
 
-def crop(capture: Capture, sizes: CropSizes) -> Cropped:
+def crop(capture: CaptureLike, sizes: CropSizes) -> Cropped:
     frame, eye_points_px, camera = capture
     image = _grey(read_image(frame) if isinstance(frame, Path) else np.asarray(frame))
     size_px = image.shape[::-1]
@@ -62,7 +65,7 @@ def crop(capture: Capture, sizes: CropSizes) -> Cropped:
 
 
 def batches(
-    captures: Iterable[Capture], sizes: CropSizes, dropped: dict[int, str], most: int
+    captures: Iterable[CaptureLike], sizes: CropSizes, dropped: dict[int, str], most: int
 ) -> Iterator[list[Cropped]]:
     """The usable frames. Each of the others is entered in `dropped` with its reason."""
     batch = []

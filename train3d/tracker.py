@@ -15,7 +15,7 @@ from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth import InputError
 from gazerig.train3d.calibration import Encoded, by_frame, fit_parameters
 from gazerig.train3d.calibration_file import PersonalCalibration, TargetResidual
-from gazerig.train3d.frames import Capture, Cropped, batches, check_targets, crop, to_inputs
+from gazerig.train3d.frames import CaptureLike, Cropped, batches, check_targets, crop, to_inputs
 from gazerig.train3d.model_file import load_model
 from gazerig.train3d.network import GazeNetwork
 
@@ -56,12 +56,10 @@ class Tracker:
 
     def predict(self, frame: np.ndarray, eye_points_px: ArrayLike, camera: Camera) -> Gaze:
         """One frame, with (2, 2) eye points: the subject's left eye first."""
-        rays = self._rays(
-            [crop(Capture(frame, eye_points_px, camera), self.network.config.crop_sizes)]
-        )
+        rays = self._rays([crop((frame, eye_points_px, camera), self.network.config.crop_sizes)])
         return Gaze(Ray(rays.origin_mm[0], rays.direction[0]), {})
 
-    def predict_batch(self, captures: Iterable[Capture]) -> Gaze:
+    def predict_batch(self, captures: Iterable[CaptureLike]) -> Gaze:
         """A frame that cannot be used gets NaN rays, and its reason in `dropped`."""
         dropped: dict[int, str] = {}
         found = [
@@ -76,7 +74,9 @@ class Tracker:
             direction[kept] = np.concatenate([rays.direction for rays in found])
         return Gaze(Ray(origin_mm, direction), dropped)
 
-    def calibrate(self, captures: Iterable[Capture], targets_mm: ArrayLike) -> PersonalCalibration:
+    def calibrate(
+        self, captures: Iterable[CaptureLike], targets_mm: ArrayLike
+    ) -> PersonalCalibration:
         """Fit one person, and use the result from now on.
 
         Targets are (frames, 3) or (frames, eyes, 3), in camera coordinates.

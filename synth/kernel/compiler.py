@@ -11,6 +11,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from gazerig.geometry import optics
+from gazerig.synth import head_file
+
 Real: TypeAlias = Any
 """A float32 in the kernel. While a record is being filled, an array over frames."""
 Whole: TypeAlias = Any
@@ -19,9 +22,10 @@ Floats: TypeAlias = NDArray[np.float32]
 Bytes: TypeAlias = NDArray[np.uint8]
 F = TypeVar("F", bound=Callable[..., Any])
 
-SOURCE_DIGEST = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-).hexdigest()
+# The kernel's own files, and the two from which it takes constants.
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_SOURCES += [Path(optics.__file__), Path(head_file.__file__)]
+SOURCE_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
 """numba's cache watches one file, but keys on closures too. Entry points close over this."""
 
 _OPTIONS = {"fastmath": True, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}

@@ -14,7 +14,10 @@ from gazerig.synth.kernel.compiler import (
     unpack,
 )
 from gazerig.synth.kernel.face import Baked, base_height, relief
-from gazerig.synth.kernel.tile import FRAME, ROWS, SEARCH, VIEWPORT, read_out, shade_tile
+from gazerig.synth.kernel.records import FRAME, VIEWPORT
+from gazerig.synth.kernel.sensor import read_out
+from gazerig.synth.kernel.stages import shade_tile
+from gazerig.synth.kernel.tile import ROWS, SEARCH
 
 TILE_PIXELS = 256
 TILE_FLOATS = ROWS * TILE_PIXELS

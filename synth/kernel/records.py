@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gazerig.synth.kernel.compiler import Real
+from gazerig.synth.kernel.compiler import Real, blank
 
 
 class Vec(NamedTuple):
@@ -151,3 +151,6 @@ class Viewport(NamedTuple):
     read_variance: Real
     shot_variance: Real
     noise_key: Real
+
+
+FRAME, VIEWPORT, REFLECTIONS = blank(Frame), blank(Viewport), blank(Reflections)

@@ -9,7 +9,8 @@ from numba import float32, njit, types, uint8
 
 from gazerig.synth import InputError, render_crops
 from gazerig.synth.kernel import cpu
-from gazerig.synth.kernel.tile import ROWS, cast_pixel
+from gazerig.synth.kernel.pixel import cast_pixel
+from gazerig.synth.kernel.tile import ROWS
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -204,6 +205,16 @@ def test_a_model_trained_on_one_plane_keeps_the_rough_origin_and_says_so(dataset
         table.filter(like="left_origin").to_numpy() - table.filter(like="right_origin").to_numpy()
     )
     assert_allclose(np.linalg.norm(between_mm, axis=1), 63, atol=0.01)
+
+
+def test_the_python_example_in_the_docs_runs(model, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/tracker.md").read_text("utf-8")
+    shutil.copytree(model, tmp_path / "model")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(page.partition("```py\n")[2].partition("```")[0], names)
+    screen, target_mm = names["screen"], names["frames"].labels.target_mm[45, 0]
+    assert_allclose(screen.point_mm(names["gaze"].on_screen(screen)), target_mm, atol=70)
 
 
 def test_onnx_takes_the_calibration_as_an_input(model, tmp_path):
