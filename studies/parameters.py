@@ -7,6 +7,7 @@ ANATOMY = {
     "kappa_nasal_deg": "Kappa, nasal (°)",
     "kappa_up_deg": "Kappa, upward (°)",
     "pupil_depth_mm": "Pupil depth (mm)",
+    "iris_radius_mm": "Iris radius (mm)",
 }
 LEAST_PEOPLE = 10
 

@@ -70,13 +70,13 @@ class Network(Settings):
 
 
 class Training(Settings):
-    samples: Whole = Field(290_000, ge=4, le=MAX_SAMPLES)
+    samples: Whole = Field(265_000, ge=4, le=MAX_SAMPLES)
     """Samples seen, repeats included."""
     people: Whole = Field(MAX_SAMPLES, ge=1, le=MAX_SAMPLES)
     """Most people to train on. Once their frames are used up, they repeat in a new order."""
     validation_samples: Whole = Field(1000, ge=1, le=MAX_SAMPLES)
     """Samples of other people, on which the weights to keep are chosen."""
-    validations: Whole = Field(12, ge=1, le=10_000)
+    validations: Whole = Field(8, ge=1, le=10_000)
     """Number of evenly spaced validations."""
     batch_size: Whole = Field(96, ge=4, le=8192)
     """Samples in a step."""

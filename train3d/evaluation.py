@@ -56,6 +56,7 @@ def _rows(tracked: Tracked) -> pd.DataFrame:
         "kappa_nasal_deg": poses.anatomy.kappa_nasal_deg,
         "kappa_up_deg": poses.anatomy.kappa_up_deg,
         "pupil_depth_mm": poses.anatomy.pupil_depth_mm,
+        "iris_radius_mm": poses.anatomy.iris_radius_mm,
     }
     vectors = {
         "target_{}_mm": poses.target_mm,

@@ -55,10 +55,11 @@ def parameters_against_anatomy(results: Results) -> Figure | None:
     if not fitted or (pair := read_out(errors := fitted[0].errors[MAIN_TEST_SET])) is None:
         return None
     (true, guessed), shares = pair, explained(errors)
-    figure = Figure((WIDTH_INCHES, 3.4))
-    for axes, (name, label) in zip(figure.subplots(1, 3), ANATOMY.items(), strict=True):
+    figure = Figure((WIDTH_INCHES, 2.8))
+    for axes, (name, label) in zip(figure.subplots(1, len(ANATOMY)), ANATOMY.items(), strict=True):
         axes.plot(true[name], guessed[name], ".", color=COLOURS[1], alpha=0.7)
         axes.axline((true[name].mean(),) * 2, slope=1, color=TRUTH_COLOUR, linewidth=0.7)
+        axes.set_ylim(axes.get_xlim())
         share = shares.get(explained_name(name))
         axes.set(
             xlabel=label,

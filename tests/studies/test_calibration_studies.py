@@ -51,7 +51,9 @@ def test_the_share_explained_is_high_only_for_what_the_parameters_hold():
     rng = np.random.default_rng(0)
     nasal, up, depth = rng.normal(size=(3, 400))
     eyes = pd.DataFrame({"person": np.arange(400) // 2, "eye": ["left", "right"] * 200})
-    eyes = eyes.assign(kappa_nasal_deg=nasal, kappa_up_deg=up, pupil_depth_mm=depth)
+    eyes = eyes.assign(
+        kappa_nasal_deg=nasal, kappa_up_deg=up, pupil_depth_mm=depth, iris_radius_mm=5.9
+    )
     shares = explained(
         eyes.assign(parameter0=3 * nasal + 1, parameter1=up + rng.normal(size=400) - nasal)
     )
