@@ -52,6 +52,11 @@ class Run(Settings):
         return self.tracker.kind == "network"
 
     @property
+    def work(self) -> int:
+        """In samples, for showing progress."""
+        return self.train.samples if self.trains else self.test.samples
+
+    @property
     def training(self) -> Hashable:
         """Runs that are equal in this share one trained network."""
         return (self.seed, self.scene, self.network, self.train) if self.trains else self.name

@@ -62,7 +62,7 @@ def execute(folders: list[RunFolder]) -> None:
         errors = pd.concat(tables, names=["test_set", "row"]).droplevel("row")
         write_whole(folder.errors, errors.to_csv(float_format="%.7g"))
         write_whole(folder.record, json.dumps(record, indent=2))
-        print(run.train.samples, flush=True)
+        print(run.work, flush=True)
 
 
 def _test(run: Run, network: GazeNetwork | None, scene: Scene) -> pd.DataFrame:

@@ -1,11 +1,14 @@
 """One person's calibration, and its file."""
 
 import json
+import statistics
 from pathlib import Path
 from typing import Literal, Self
 
 from gazerig.synth.folders import write_whole
 from gazerig.synth.settings import InputError, Settings
+
+POOR_FIT_DEG = 3
 
 
 class TargetResidual(Settings):
@@ -24,6 +27,14 @@ class PersonalCalibration(Settings):
     parameters: tuple[list[float], list[float]]
     residuals: list[TargetResidual]
     dropped: dict[int, str]
+
+    @property
+    def typical_residual_deg(self) -> float:
+        return statistics.median(max(each.left_deg, each.right_deg) for each in self.residuals)
+
+    @property
+    def is_poor(self) -> bool:
+        return self.typical_residual_deg > POOR_FIT_DEG
 
     def save(self, path: str | Path) -> None:
         write_whole(Path(path), self.model_dump_json(indent=2))

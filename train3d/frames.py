@@ -15,6 +15,7 @@ from gazerig.synth.dataset import read_image
 from gazerig.train3d.network import Inputs
 
 LEAST_INTEROCULAR_PX = 16
+LEAST_FORWARD = 0.25  # about 75° off the axis
 FACE_DISTANCES_MM = (100, 5000)
 LEAST_TARGET_MM = 5
 
@@ -48,8 +49,8 @@ def crop(capture: CaptureLike, sizes: CropSizes) -> Cropped:
             f"the frame is {size_px[0]}×{size_px[1]} px, but the camera's are {expected}"
         )
     points_px = _check_eye_points(eye_points_px, size_px)
-    if np.isnan(camera.unproject(points_px)).any():
-        raise InputError("an eye point lies where the camera's distortion has no inverse")
+    if not np.all(camera.unproject(points_px)[:, 2] > LEAST_FORWARD):
+        raise InputError("an eye point is outside the lens's view; is the focal length in px?")
     views = normalise(camera, points_px, sizes)
     if not FACE_DISTANCES_MM[0] < views.rough_distance_mm < FACE_DISTANCES_MM[1]:
         raise InputError(
@@ -99,7 +100,7 @@ def check_targets(targets_mm: ArrayLike) -> FloatArray:
     targets = targets.reshape(len(targets), -1, 3) + np.zeros((2, 3))
     if len(missing := np.flatnonzero(~np.isfinite(targets).all(axis=(1, 2)))):
         raise InputError(
-            f"targets: frame {missing[0]} (from 0) has none; fill it in, or leave it out"
+            f"targets: frame {missing[0]} (from 0) lacks x, y or z; fill it in, or leave it out"
         )
     if 0 < norm(targets).max() < LEAST_TARGET_MM:
         raise InputError("targets: all are within 5 mm of the camera; give millimetres, not metres")
@@ -125,12 +126,16 @@ def _grey(image: np.ndarray) -> np.ndarray:
 
 
 def _check_eye_points(eye_points_px: ArrayLike, size_px: tuple[int, ...]) -> FloatArray:
-    points_px = np.asarray(eye_points_px, dtype=float)
+    try:
+        points_px = np.asarray(eye_points_px, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("an eye point is missing") from None
     if points_px.shape != (2, 2):
         raise InputError(
             f"eye points are [[left x, left y], [right x, right y]], not {points_px.shape}"
         )
-    if not np.isfinite(points_px).all():
+    # Many detectors give (0, 0) for an eye that they did not find.
+    if not (np.isfinite(points_px).all() and points_px.any(axis=1).all()):
         raise InputError("an eye point is missing")
     if np.any(points_px < -0.5) or np.any(points_px > np.array(size_px) - 0.5):
         raise InputError("an eye point is off the image")

@@ -11,13 +11,14 @@ import pandas as pd
 
 from gazerig.geometry import Camera
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth import InputError, Scene
-from gazerig.synth.dataset import CAMERA, FORMAT, KIND, LABELS, SCENE
+from gazerig.synth import InputError
+from gazerig.synth.dataset import CAMERA, FORMAT, KIND, LABELS, read_image
 from gazerig.synth.folders import MARKER, check_format
 from gazerig.synth.table import SIDES
 from gazerig.train3d.frames import Capture, check_targets
 
 INTRINSICS = ["fx_px", "fy_px", "cx_px", "cy_px"]
+MOST_OFF_CENTRE = 0.12  # of the frame
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Recordings:
             raise InputError(f"{folder / LABELS}: not a UTF-8 CSV file ({error})") from None
         recordings = cls(folder, table)
         recordings._require(["image"])
+        table["image"] = table["image"].fillna("")
         table = table[table["image"].ne("") | table.select_dtypes("number").notna().any(axis=1)]
         if table.empty:
             raise InputError(f"{folder / LABELS}: has no rows")
@@ -65,19 +67,20 @@ class Recordings:
         return Recordings(self.folder, self.table[self.people == (person or names[0])])
 
     def captures(self) -> Iterator[Capture]:
-        intrinsics, (distortion, size_px) = self._numbers(INTRINSICS), self._lens()
+        intrinsics = self._numbers(INTRINSICS)
         if len(
             unusable := np.flatnonzero(
                 ~(np.isfinite(intrinsics).all(1) & (intrinsics[:, :2] > 0).all(1))
             )
         ):
             raise InputError(
-                f"{self._line(unusable[0])}: {', '.join(INTRINSICS)} are not a camera's"
+                f"{self._line(unusable[0])}: {', '.join(INTRINSICS)} must all be given"
             )
+        distortion, size_px = self._lens(intrinsics)
         rows = zip(self.table["image"], self.eye_points_px("detection"), intrinsics, strict=True)
         for name, points_px, numbers in rows:
             yield Capture(
-                self.folder / name, points_px, Camera(numbers[:2], numbers[2:], distortion, size_px)
+                self._image(name), points_px, Camera(numbers[:2], numbers[2:], distortion, size_px)
             )
 
     def eye_points_px(self, stem: str) -> FloatArray:
@@ -105,33 +108,61 @@ class Recordings:
         if missing := [name for name in names if name not in self.table]:
             raise InputError(
                 f"{self.folder / LABELS}: has no column {missing[0]}; "
-                "the first line must name the columns, in lower case and separated by commas"
+                "add it, or check that the first line names the columns exactly, between commas"
             )
 
     def _line(self, row: int) -> str:
         return f"{self.folder / LABELS}, the row of {self.table['image'].iloc[row]}"
 
-    def _lens(self) -> tuple[FloatArray, tuple[int, int] | None]:
-        """The distortion, and the frames' size if the folder states it."""
+    def _lens(self, intrinsics: FloatArray) -> tuple[FloatArray, tuple[int, int] | None]:
+        """The distortion, and the frames' size if it can be known."""
         if others := [path for path in self.folder.glob("camera.*") if path.name != CAMERA]:
             raise InputError(
                 f"{others[0]}: only OpenCV's {CAMERA} is read; save the camera as that"
             )
-        if (path := self.folder / CAMERA).exists():
+        path = self.folder / CAMERA
+        distortion, size_px = _read_camera(path) if path.exists() else (np.zeros(0), None)
+        is_one_camera = len(intrinsics) > 1 and (intrinsics == intrinsics[0]).all()
+        if size_px is None and is_one_camera:
+            size_px = self._plausible_size(intrinsics[0, 2:])
+        return distortion, size_px
+
+    def _plausible_size(self, centre_px: FloatArray) -> tuple[int, int] | None:
+        """The first readable image's. If it was resized, the principal point is far off centre."""
+        for name in self.table["image"]:
             try:
-                storage = cv2.FileStorage(
-                    path.read_text("utf-8-sig"), cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY
-                )
-                distortion = Camera(
-                    1, (0, 0), storage.getNode("distortion_coefficients").mat()
-                ).distortion
-            except (cv2.error, SystemError, ValueError):
+                height, width = read_image(self._image(name)).shape[:2]
+            except InputError:
+                continue
+            if np.abs(centre_px / (width, height) - 0.5).max() > MOST_OFF_CENTRE:
                 raise InputError(
-                    f"{path}: not OpenCV's YAML with distortion_coefficients"
-                ) from None
-            width, height = (
-                int(storage.getNode(f"image_{side}").real()) for side in ("width", "height")
-            )
-            return distortion, (width, height) if width and height else None
-        has_scene = (self.folder / SCENE).exists()
-        return np.zeros(0), Scene.load(self.folder / SCENE).rig.image_px if has_scene else None
+                    f"{self.folder / LABELS}: cx_px and cy_px are far from the middle of the "
+                    f"{width}×{height} frames; if those were resized, scale the camera and the eye "
+                    f"points too, and if not, give image_width and image_height in {CAMERA}"
+                )
+            return width, height
+        return None
+
+    def _image(self, name: str) -> Path:
+        return self.folder / name.replace("\\", "/")
+
+
+def _read_camera(path: Path) -> tuple[FloatArray, tuple[int, int] | None]:
+    try:
+        flags = cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY
+        storage = cv2.FileStorage(path.read_text("utf-8-sig"), flags)
+        width, height = (
+            int(storage.getNode(f"image_{side}").real()) for side in ("width", "height")
+        )
+        node = storage.getNode("distortion_coefficients")
+        # Any other key might be the distortion under another name.
+        if node.empty() and set(storage.root().keys()) - {"image_width", "image_height"}:
+            raise ValueError(path)
+        listed = node.mat() if node.isMap() else [node.at(i).real() for i in range(node.size())]
+        distortion = Camera(1, (0, 0), listed).distortion
+    except (cv2.error, SystemError, ValueError):
+        raise InputError(
+            f"{path}: write the line %YAML:1.0, then image_width, image_height and "
+            "distortion_coefficients: [k1, k2, p1, p2, k3]"
+        ) from None
+    return distortion, (width, height) if width and height else None

@@ -43,9 +43,7 @@ def study(
             typer.echo(f"{len(waiting)} of {len(plan.runs)} runs to do")
             if groups := pending(plan.runs, folder):
                 usual_jobs = default_jobs(waiting)
-                with progress(
-                    {name: runs[0].train.samples for name, runs in groups.items()}
-                ) as update:
+                with progress({name: runs[0].work for name, runs in groups.items()}) as update:
                     run_all(groups, folder, jobs or usual_jobs, update)
             _report(out)
 

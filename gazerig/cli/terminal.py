@@ -1,6 +1,5 @@
 """Progress and results in the terminal."""
 
-import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 
 LOG_EVERY_SECONDS = 30
 MOST_RESIDUALS_SHOWN = 25
-POOR_FIT_DEG = 3
 
 
 @contextmanager
@@ -98,11 +96,7 @@ def print_residuals(calibration: "PersonalCalibration") -> None:
         )
     console = Console(highlight=False)
     console.print(table)
-    median_deg = statistics.median(max(r.left_deg, r.right_deg) for r in calibration.residuals)
+    count, typical_deg = len(calibration.residuals), calibration.typical_residual_deg
     console.print(
-        f"{len(calibration.residuals)} targets; the worse eye's median is {median_deg:.2f}°"
+        f"{count} target{'s' * (count > 1)}; the worse eye's median is {typical_deg:.2f}°"
     )
-    if median_deg > POOR_FIT_DEG:
-        console.print(
-            "That is a poor fit: check that the targets are in camera coordinates, in mm."
-        )

@@ -12,6 +12,7 @@ from gazerig.cli.common import Changes, Seed, check_output_file, one_line_errors
 
 Model = Annotated[Path, typer.Argument(help="A model file, or the folder that train wrote.")]
 Dataset = Annotated[Path, typer.Argument(help="A folder with images and labels.csv.")]
+POOR_FIT = "note: the calibration fits poorly; were its targets in camera coordinates, in mm?"
 FIXED_ORIGIN = (
     "note: this model keeps each ray's origin at the detected eye and the rough distance, "
     "because targets on one plane cannot show where a ray starts"
@@ -55,17 +56,23 @@ def calibrate(
     with one_line_errors():
         from gazerig import Tracker
         from gazerig.cli.terminal import print_residuals
+        from gazerig.synth import InputError
         from gazerig.train3d.calibration_file import PersonalCalibration
         from gazerig.train3d.recordings import Recordings
 
         check_output_file(out, ".json")
-        if out.exists():
-            PersonalCalibration.load(out)  # only another calibration may be replaced
+        earlier = (
+            PersonalCalibration.load(out) if out.exists() else None
+        )  # nothing else is replaced
         recordings = Recordings.open(dataset).of_person(person)
         calibration = Tracker.load(model).calibrate(recordings.captures(), recordings.targets_mm())
-        calibration.save(out)
         print_residuals(calibration)
         _count_dropped(calibration.dropped)
+        if calibration.is_poor:
+            typer.echo(POOR_FIT, err=True)
+            if earlier and calibration.typical_residual_deg > 2 * earlier.typical_residual_deg:
+                raise InputError(f"--out: {out} holds a better calibration, so it is left as it is")
+        calibration.save(out)
         typer.echo(f"Calibration: {out}")
 
 
@@ -94,13 +101,18 @@ def predict(
             )
         if tracker.network.config.calibration_parameters and not calibration:
             typer.echo("note: with no --calibration, the rays may be degrees off", err=True)
+        if tracker.calibration and tracker.calibration.is_poor:
+            typer.echo(POOR_FIT, err=True)
         if tracker.network.config.fixed_origin:
             typer.echo(FIXED_ORIGIN, err=True)
         with warnings.catch_warnings(action="ignore", category=UncalibratedWarning):
             gaze = tracker.predict_batch(recordings.captures())
-        write_rays(out, recordings.table["image"], gaze.rays)
         _count_dropped(gaze.dropped)
         found = len(recordings.table) - len(gaze.dropped)
+        if not found and out.exists():
+            typer.echo(f"error: no frame can be used, so {out} is left as it is", err=True)
+            raise typer.Exit(1)
+        write_rays(out, recordings.table["image"], gaze.rays)
         typer.echo(f"Rays for {found:,} of {len(recordings.table):,} frames: {out}")
         if not found:
             raise typer.Exit(1)

@@ -18,6 +18,7 @@ from gazerig.train3d.config import Calibration
 from gazerig.train3d.evaluation import evaluate
 from gazerig.train3d.frames import Capture
 from gazerig.train3d.model_file import load_model
+from gazerig.train3d.recordings import Recordings
 from gazerig.train3d.tracker import UncalibratedWarning
 
 # Kappa varies widely here, so that a short training learns to use the parameters.
@@ -207,22 +208,49 @@ def test_a_model_trained_on_one_plane_keeps_the_rough_origin_and_says_so(dataset
     assert_allclose(np.linalg.norm(between_mm, axis=1), 63, atol=0.01)
 
 
-def test_the_python_example_in_the_docs_runs(model, tmp_path, monkeypatch):
+def test_own_recordings_are_checked_and_earlier_results_are_kept(model, dataset, tmp_path):
+    folder, me, rays = tmp_path / "own", tmp_path / "me.json", tmp_path / "rays.csv"
+    shutil.copytree(dataset / "images", folder / "images")
+    labels = (
+        pd.read_csv(dataset / "labels.csv")
+        .head(18)
+        .filter(regex="^image|^..?_px|detection|^target")
+    )
+
+    def run(table, *command):
+        (folder / "labels.csv").write_text(table.to_csv(index=False) + ",,,\n")
+        return gazerig(command[0], model, folder, "--out", command[1]).output
+
+    run(labels, "calibrate", me)
+    windows = labels.assign(image=labels["image"].str.replace("/", "\\"))
+    assert "18 of 18" in run(windows, "predict", rays)
+    before = me.read_bytes(), rays.read_bytes()
+    assert "better calibration" in run(
+        labels.assign(target_x_mm=-3 * labels["target_x_mm"]), "calibrate", me
+    )
+    assert "left as it is" in run(
+        labels.assign(right_detection_x_px=0, right_detection_y_px=0), "predict", rays
+    )
+    assert "were resized" in run(labels.assign(cx_px=287, cy_px=75), "predict", rays)
+    (folder / "camera.yml").write_text("%YAML:1.0\nimage_width: 1280\nimage_height: 720\n")
+    assert "the camera's are 1280×720" in run(labels, "predict", rays)
+    assert (me.read_bytes(), rays.read_bytes()) == before
+    (folder / "camera.yml").write_text("%YAML:1.0\ndistortion_coefficients: [-0.2, 0.3, 0, 0, 0]\n")
+    assert next(Recordings.open(folder).captures()).camera.distortion[:2].tolist() == [-0.2, 0.3]
+
+
+def test_the_examples_in_the_docs_run_and_onnx_agrees(model, tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/tracker.md").read_text("utf-8")
+    with_tracker, with_onnx = (block.partition("```")[0] for block in page.split("```py\n")[1:])
     shutil.copytree(model, tmp_path / "model")
     monkeypatch.chdir(tmp_path)
     names = {}
-    exec(page.partition("```py\n")[2].partition("```")[0], names)
+    exec(with_tracker, names)
     screen, target_mm = names["screen"], names["frames"].labels.target_mm[45, 0]
     assert_allclose(screen.point_mm(names["gaze"].on_screen(screen)), target_mm, atol=70)
 
-
-def test_onnx_takes_the_calibration_as_an_input(model, tmp_path):
-    onnxruntime = pytest.importorskip("onnxruntime", reason="the onnx extra is not installed")
-    result = gazerig("export", model, "--out", tmp_path / "model.onnx")
+    pytest.importorskip("onnxruntime", reason="the onnx extra is not installed")
+    result = gazerig("export", "model", "--out", "model.onnx")
     assert result.exit_code == 0, result.output
-    inputs = {
-        each.name: each.shape
-        for each in onnxruntime.InferenceSession(tmp_path / "model.onnx").get_inputs()
-    }
-    assert inputs["calibration"] == ["batch", 2, 3]
+    exec(with_onnx, names)
+    assert_allclose(names["direction"][0], names["gaze"].rays.direction, atol=1e-4)
