@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gazerig.train3d.calibration_file import PersonalCalibration
 
 LOG_EVERY_SECONDS = 30
+TABLE_COLUMNS = 120
 MOST_RESIDUALS_SHOWN = 25
 
 
@@ -78,7 +79,8 @@ def print_results(results: "Results") -> None:
         for row in text.rows:
             table.add_row(row[0], *(cell.replace(" ± ", "\n±") for cell in row[1:]))
         console.print(f"\n{text.title}", style="bold")
-        console.print(table, crop=False)
+        # Better that a narrow terminal wraps the lines than that names and numbers are cut.
+        Console(markup=False, highlight=False, emoji=False, width=TABLE_COLUMNS).print(table)
     for question in results.outline.questions:
         found = answer(question, results)
         console.print(f"\n{question.ask}", style="bold")
