@@ -2,12 +2,16 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from gazerig.synth import Scene
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# OpenMP threads spin while they wait, which on a busy machine is far slower than using one.
+torch.set_num_threads(1)
 
 QUIET = {"rig.read_noise_grey": 0, "rig.shot_noise_grey": 0}
 

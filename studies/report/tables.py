@@ -60,10 +60,12 @@ def arms(results: Results) -> TextTable:
         calibrates = (
             run.calibration.applies_to(run.network) if run.trains else run.calibration.points
         )
-        calibration = f"{run.calibration.points} points, {run.calibration.frames} frames"
+        calibration = f"{run.calibration.points} × {run.calibration.frames_each} frames"
         changes = "; ".join(f"{key} = {show(value)}" for key, value in own.items())
         rows.append([arm, changes or "none", calibration if calibrates else "none"])
-    return TextTable("What sets each arm apart", ["Arm", "Own settings", "Calibration"], rows, 3)
+    return TextTable(
+        "What sets each arm apart", ["Arm", "Own settings", "Calibration targets"], rows, 3
+    )
 
 
 def anatomy_explained(results: Results) -> TextTable:
