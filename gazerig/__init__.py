@@ -1,18 +1,19 @@
 """3D gaze studies on synthetic infrared eye images."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gazerig.studies.running import read_study, run_study
     from gazerig.train3d.tracker import Tracker
 
-__all__ = ["Tracker"]
+__all__ = ["Tracker", "read_study", "run_study"]
 __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:
-    """`Tracker` needs torch, so it is imported only when it is asked for."""
-    if name != "Tracker":
+    """These take seconds to import, so that is done only when one is asked for."""
+    if name not in __all__:
         raise AttributeError(f"module 'gazerig' has no attribute {name!r}")
-    from gazerig.train3d.tracker import Tracker
-
-    return Tracker
+    module = "train3d.tracker" if name == "Tracker" else "studies.running"
+    return getattr(import_module(f"gazerig.{module}"), name)

@@ -87,7 +87,11 @@ def normalise(
     camera: Camera, detections_px: ArrayLike, sizes: CropSizes = PAPER_CROPS
 ) -> Normalisation:
     """The three normalised cameras for (..., 2, 2) eye detections, left eye first."""
-    rays = camera.unproject(detections_px)
+    return normalise_rays(camera.unproject(detections_px), sizes)
+
+
+def normalise_rays(rays: FloatArray, sizes: CropSizes = PAPER_CROPS) -> Normalisation:
+    """The same, from the (..., 2, 3) unit rays through the detections."""
     left, right = rays[..., LEFT, :], rays[..., RIGHT, :]
     interocular = left - right
     if not np.all(norm(interocular) > 0):

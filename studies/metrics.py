@@ -1,7 +1,7 @@
-"""The metrics, and how a run's per-sample table is summarised into them."""
+"""The metrics, and the parts of a test set that each is given for."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -49,30 +49,45 @@ METRICS = {
     "distance_sd_mm": Metric(
         "distance SD", "Distance SD", "SD of that difference.", "distance_error_mm", "std"
     ),
+    "screen_error_cm": Metric(
+        "error on the screen",
+        "On screen",
+        "Mean distance to the target from the mean of both eyes' points, clamped to the screen.",
+    ),
     "lost_percent": Metric(
         "share of eyes lost",
         "Lost",
         "Eyes for which the tracker gave nothing. The other metrics leave them out.",
     ),
 }
+ORIGIN_METRICS = [name for name in METRICS if name.endswith("_mm")]
+
+
+def base_metric(name: str) -> str:
+    return name.partition("@")[0]
 
 
 def unit_of(name: str) -> str:
-    return {"deg": "°", "mm": "mm", "percent": "%"}[name.rpartition("_")[2]]
+    return {"deg": "°", "percent": "%"}.get(unit := base_metric(name).rpartition("_")[2], unit)
+
+
+def label(name: str) -> str:
+    base, _, part = name.partition("@")
+    return METRICS[base].label + (f" ({part.replace('@', ', ')})" if part else "")
 
 
 def heading(name: str) -> str:
-    return f"{METRICS[name].short} ({unit_of(name)})"
+    return f"{METRICS[base_metric(name)].short} ({unit_of(name)})"
 
 
-def number(name: str, value: float) -> str:
+def number(name: str, value: float, sign: str = "") -> str:
     if math.isnan(value):
         return "–"
-    return f"{value:.{2 if unit_of(name) == '°' else 1}f}".replace("-", "−")
+    return f"{value:{sign}z.{2 if unit_of(name) in ('°', 'cm') else 1}f}".replace("-", "−")
 
 
-def quantity(name: str, value: float) -> str:
-    return f"{number(name, value)} {unit_of(name)}".replace(" °", "°").replace(" %", "%")
+def quantity(name: str, value: float, sign: str = "") -> str:
+    return f"{number(name, value, sign)} {unit_of(name)}".replace(" °", "°").replace(" %", "%")
 
 
 def suffix(test_set: str = MAIN_TEST_SET, depth_mm: float | None = None) -> str:
@@ -81,17 +96,10 @@ def suffix(test_set: str = MAIN_TEST_SET, depth_mm: float | None = None) -> str:
     return of_set + ("" if depth_mm is None else f"@depth={depth_mm + 0:g}mm")
 
 
-def summarise(tables: Mapping[str, pd.DataFrame]) -> dict[str, float]:
-    """Every metric of one run, from its table for each test set."""
-    values = {}
-    for test_set, table in tables.items():
-        table = table.assign(lost_percent=100 * table["angle_error_deg"].isna())
-        subsets = {suffix(test_set): table}
-        for depth_mm in sorted(table["target_depth_mm"].unique()):
-            subsets[suffix(test_set, depth_mm)] = table[table["target_depth_mm"] == depth_mm]
-        for ending, rows in subsets.items():
-            for name, metric in METRICS.items():
-                values[name + ending] = float(
-                    getattr(rows[metric.column or name], metric.statistic)()
-                )
-    return values
+def subsets(test_set: str, table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The whole table, each plane of targets, and each group of a dataset, with their suffixes."""
+    yield suffix(test_set), table
+    for depth_mm in sorted(table["target_depth_mm"].dropna().unique()):
+        yield suffix(test_set, depth_mm), table[table["target_depth_mm"] == depth_mm]
+    for group in sorted(table["group"].dropna().unique() if "group" in table else ()):
+        yield f"{suffix(test_set)}@{group}", table[table["group"] == group]

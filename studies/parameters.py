@@ -18,14 +18,14 @@ def read_out(errors: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame] | None:
     The network's basis is arbitrary, hence the map. Each guess comes from a map fitted to the other
     people only.
     """
+    if "parameter0" not in errors or errors["person"].nunique() < LEAST_PEOPLE:
+        return None
     eyes = errors.drop_duplicates(["person", "eye"])
     parameters = eyes.filter(regex=r"^parameter\d").to_numpy()
-    if not parameters.size or eyes["person"].nunique() < LEAST_PEOPLE:
-        return None
     true = eyes[list(ANATOMY)]
     terms = np.column_stack([parameters, eyes["eye"] == "left", eyes["eye"] == "right"])
     guessed = np.empty(true.shape)
-    folds = eyes["person"].to_numpy() % LEAST_PEOPLE
+    folds = pd.factorize(eyes["person"])[0] % LEAST_PEOPLE
     for held in (folds == fold for fold in np.unique(folds)):
         guessed[held] = terms[held] @ np.linalg.lstsq(terms[~held], true.to_numpy()[~held])[0]
     return true, pd.DataFrame(guessed, true.index, true.columns)

@@ -1,96 +1,255 @@
-"""A study's stored results. The report and its figures read nothing else."""
+"""A study's stored results, as data frames. The report and its figures read nothing else."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
 
+from gazerig.studies.arms import FLOOR, Arm, expand
+from gazerig.studies.comparisons import Comparison, compare, wanted
 from gazerig.studies.folder import RunFolder, StudyFolder
-from gazerig.studies.metrics import MAIN_TEST_SET, summarise
+from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, ORIGIN_METRICS, base_metric, subsets
 from gazerig.studies.parameters import explained
+from gazerig.studies.run import Run
 from gazerig.studies.schema import Outline
-from gazerig.studies.study import Run, run_name
+from gazerig.studies.statistics import Estimate, Measured, estimate, measure
+
+ROUGH = "rough-distance"
+"""The floor of a tracker that puts each origin at the detection and the rough distance."""
+TEXT_COLUMNS = dict.fromkeys(("test_set", "person", "group", "observer", "eye"), "category")
 
 
 @dataclass(frozen=True)
 class RunResult:
     run: Run
     folder: RunFolder
-    errors: dict[str, pd.DataFrame]
-    """By test set, with one row an eye."""
+    errors: pd.DataFrame
+    """One row for each test set, sample and eye."""
     curve: pd.DataFrame
     """Empty for a tracker that is not trained."""
     record: dict[str, Any]
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
-        table = pd.read_csv(folder.errors, converters={"test_set": str})
-        errors = {str(name): rows for name, rows in table.groupby("test_set", sort=False)}
-        record = json.loads(folder.record.read_bytes())
         run = folder.read_run()
+        errors = pd.read_csv(
+            folder.errors, dtype=TEXT_COLUMNS, keep_default_na=False, na_values=[""]
+        )
+        numbers = errors.select_dtypes("float").columns
+        errors[numbers] = errors[numbers].astype("float32")
+        stored = errors["test_set"].unique()  # perhaps with a spreadsheet's guard on them
+        errors["test_set"] = errors["test_set"].cat.rename_categories(
+            dict(zip(stored, run.test_data, strict=True))
+        )
         curve = pd.read_csv(folder.curve) if run.trains else pd.DataFrame()
-        return cls(run, folder, errors, curve, record)
+        return cls(run, folder, errors, curve, json.loads(folder.record.read_bytes()))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Results:
+    folder: StudyFolder
     outline: Outline
-    arms: dict[str, list[RunResult]]
-    """The finished runs of each arm that has any."""
+    runs: list[RunResult]
+    """Those of each arm and seed that is wholly finished, and the floor's."""
     failures: dict[str, str]
-    """Why each of the other runs stopped."""
+    """Why each run that is not finished stopped."""
+    queued: tuple[str, ...] = ()
+    """The runs that Slurm still has."""
 
     @classmethod
     def read(cls, folder: StudyFolder) -> Self:
-        outline = folder.read_outline()
-        arms: dict[str, list[RunResult]] = {}
-        failures = {}
-        for arm in outline.arms:
-            for seed in range(outline.seeds):
-                run = folder.run(run_name(arm, seed))
-                if run.finished:
-                    arms.setdefault(arm, []).append(RunResult.read(run))
-                else:
-                    failures[run.path.name] = run.last_words()
-        return cls(outline, arms, failures)
+        outline, plan = folder.read_outline(), folder.read_plan()
+        failures = {n: folder.run(n).why_unfinished() for n in plan if not folder.run(n).finished}
+        broken = {plan[name] for name in failures}
+        runs = [
+            RunResult.read(folder.run(name)) for name, cell in plan.items() if cell not in broken
+        ]
+        return cls(folder, outline, runs, failures)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Results of {self.folder.path}: {len(self.runs)} runs, {len(self.failures)} failed>"
+        )
+
+    def write_report(self) -> None:
+        from gazerig.studies.report.page import write_report
+
+        if self.arms:
+            write_report(self)
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """`summary.csv`: arm, seed, metric and value."""
+        rows = []
+        for arm in self.arms:
+            for metric, by_seed in self._measured[arm].items():
+                rows += [(arm, seed, metric, each.value) for seed, each in by_seed.items()]
+            for seed, table in self._tables(arm):
+                shares = explained(table[table["test_set"] == MAIN_TEST_SET])
+                rows += [(arm, seed, *share) for share in shares.items()]
+        return pd.DataFrame(rows, columns=["arm", "seed", "metric", "value"])
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """Each arm's mean of each metric, with its 95% interval and a column for each factor."""
+        return self._with_factors(self._estimates(list(self.arms)))
+
+    @cached_property
+    def floors(self) -> pd.DataFrame:
+        """The same, for the rough distance alone and for a network given the true origins."""
+        return self._estimates([ROUGH, FLOOR]).rename(columns={"arm": "floor"})
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """Paired differences, with their 95% intervals and verdicts."""
+        rows = [(*each[:4], *each.difference, each.verdict) for each in self.compared]
+        columns = ["arm", "against", "metric", "seeds", "difference", "low", "high", "verdict"]
+        return pd.DataFrame(rows, columns=columns)
 
     @property
-    def runs(self) -> list[RunResult]:
-        return [result for results in self.arms.values() for result in results]
+    def errors(self) -> pd.DataFrame:
+        """One row for each arm, seed, test set, sample and eye."""
+        return self._stacked("errors")
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """The training and validation miss of each run."""
+        return self._stacked("curve")
+
+    @cached_property
+    def design(self) -> dict[str, Arm]:
+        return expand(self.outline)
+
+    @cached_property
+    def arms(self) -> dict[str, list[RunResult]]:
+        """The runs of each arm that has any."""
+        return {arm: self._by_arm[arm] for arm in self.design if arm in self._by_arm}
 
     @property
     def trainings(self) -> list[RunResult]:
         """The first run of each network that was trained."""
-        first: dict[Hashable, RunResult] = {}
-        for result in self.runs:
-            if result.run.trains:
-                first.setdefault(result.run.training, result)
-        return list(first.values())
+        first = {result.run.job: result for result in reversed(self.runs) if result.run.trains}
+        return [result for result in self.runs if first.get(result.run.job) is result]
+
+    @property
+    def rough_source(self) -> str:
+        """The arm whose test frames the rough floor is measured on."""
+        return FLOOR if FLOOR in self._by_arm else self.runs[0].run.arm
 
     @property
     def test_sets(self) -> list[str]:
-        return list(self.runs[0].errors)
+        return list(dict.fromkeys(name for result in self.runs for name in result.run.test_data))
 
     @cached_property
-    def summary(self) -> pd.DataFrame:
-        rows = [
-            (result.run.arm, result.run.seed, metric, value)
-            for result in self.runs
-            for metric, value in (
-                summarise(result.errors) | explained(result.errors[MAIN_TEST_SET])
-            ).items()
-        ]
-        return pd.DataFrame(rows, columns=["arm", "seed", "metric", "value"])
+    def metrics(self) -> list[str]:
+        """Those worth showing: some arm has a figure other than zero."""
+        values = self.summary[self.summary["value"].fillna(0) != 0]
+        present = set(values["metric"].map(base_metric))
+        hidden = [] if self.outline.origins else [*ORIGIN_METRICS, "direction_error_deg"]
+        return [name for name in METRICS if name in present and name not in hidden]
 
-    def by_seed(self, arm: str, metric: str) -> pd.Series:
-        return self._indexed.loc[arm, metric]
+    @property
+    def headline_metrics(self) -> list[str]:
+        names = ("screen_error_cm", "angle_error_deg", "ray_to_eye_mm", "origin_error_mm")
+        return [name for name in names if name in self.metrics]
+
+    @cached_property
+    def compared(self) -> list[Comparison]:
+        asked = dict.fromkeys(wanted(self.outline, self.design, self.headline_metrics))
+        return [found for each in asked if (found := self.compare(*each))]
+
+    def compare(self, arm: str, against: str, metric: str = "angle_error_deg") -> Comparison | None:
+        """None unless some seed of both arms has the metric."""
+        ours, theirs = (self._measured.get(name, {}).get(metric, {}) for name in (arm, against))
+        trains = any(r.run.trains for name in (arm, against) for r in self._by_arm.get(name, []))
+        return compare(arm, against, metric, ours, theirs, trains)
+
+    def estimate(self, arm: str, metric: str = "angle_error_deg") -> Estimate:
+        by_seed = self._measured.get(arm, {}).get(metric)
+        return estimate(by_seed) if by_seed else Estimate(float("nan"))
 
     def pooled(self, arm: str, test_set: str = MAIN_TEST_SET) -> pd.DataFrame:
-        return pd.concat([result.errors[test_set] for result in self.arms[arm]], ignore_index=True)
+        tables = [r.errors[r.errors["test_set"] == test_set] for r in self._by_arm[arm]]
+        return pd.concat(tables, ignore_index=True)
 
     @cached_property
-    def _indexed(self) -> pd.Series:
-        return self.summary.set_index(["arm", "metric", "seed"])["value"].sort_index()
+    def _by_arm(self) -> dict[str, list[RunResult]]:
+        by_arm: dict[str, list[RunResult]] = {}
+        for result in self.runs:
+            by_arm.setdefault(result.run.arm, []).append(result)
+        return by_arm
+
+    def _tables(self, arm: str) -> Iterator[tuple[int, pd.DataFrame]]:
+        """By seed, with any folds joined."""
+        results = self._by_arm[arm]
+        for seed in sorted({result.run.seed for result in results}):
+            yield (
+                seed,
+                pd.concat([r.errors for r in results if r.run.seed == seed], ignore_index=True),
+            )
+
+    @cached_property
+    def _measured(self) -> dict[str, dict[str, dict[int, Measured]]]:
+        """By arm, metric and seed."""
+        columns = [r.errors.get("observer", r.errors["person"]) for r in self.runs]
+        clusters = pd.Index(sorted({name for column in columns for name in column.cat.categories}))
+        measured: dict[str, dict[str, dict[int, Measured]]] = {}
+        for arm, results in self._by_arm.items():
+            for seed, table in self._tables(arm):
+                table["lost_percent"] = 100.0 * table["angle_error_deg"].isna()
+                table["cluster"] = clusters.get_indexer(table.get("observer", table["person"]))
+                table["who"] = pd.factorize(table["person"])[0]
+                by_person = results[0].run.test.by_person
+                for name, each in _measure_all(table, "", len(clusters), by_person):
+                    measured.setdefault(arm, {}).setdefault(name, {})[seed] = each
+                if arm == self.rough_source:
+                    for name, each in _measure_all(table, "rough_", len(clusters), by_person):
+                        measured.setdefault(ROUGH, {}).setdefault(name, {})[seed] = each
+        return measured
+
+    def _estimates(self, arms: list[str]) -> pd.DataFrame:
+        rows = [
+            (arm, metric, len(by_seed), *estimate(by_seed))
+            for arm in arms
+            for metric, by_seed in self._measured.get(arm, {}).items()
+        ]
+        return pd.DataFrame(rows, columns=["arm", "metric", "seeds", "value", "low", "high"])
+
+    def _stacked(self, part: str) -> pd.DataFrame:
+        results = [result for results in self.arms.values() for result in results]
+        tables = [getattr(result, part) for result in results]
+        keys = [(result.run.arm, result.run.seed) for result in results]
+        stacked = pd.concat(
+            tables or [pd.DataFrame()], keys=keys or [("", 0)], names=["arm", "seed", None]
+        )
+        return self._with_factors(stacked.reset_index(["arm", "seed"]).reset_index(drop=True))
+
+    def _with_factors(self, table: pd.DataFrame) -> pd.DataFrame:
+        for key, values in self.outline.vary.items():
+            hashable = [tuple(v) if isinstance(v, list) else v for v in values]
+            levels = {
+                n: hashable[arm.levels[key]] for n, arm in self.design.items() if key in arm.levels
+            }
+            table[key] = table["arm"].map(levels.get)
+        return table
+
+
+def _measure_all(
+    table: pd.DataFrame, prefix: str, cluster_count: int, by_person: bool
+) -> Iterator[tuple[str, Measured]]:
+    columns = {name: prefix + (metric.column or name) for name, metric in METRICS.items()}
+    columns = {name: column for name, column in columns.items() if column in table}
+    needed = {*columns.values(), "cluster", "who", "target_depth_mm", "group"}
+    narrow = table[[column for column in table if column in needed]]
+    for test_set, whole in narrow.groupby(table["test_set"], sort=False, observed=True):
+        for ending, rows in subsets(str(test_set), whole):
+            clusters, people = (
+                rows["cluster"].to_numpy(),
+                rows["who"].to_numpy() if by_person else None,
+            )
+            for name, column in columns.items():
+                values, statistic = rows[column].to_numpy(float), METRICS[name].statistic
+                yield name + ending, measure(values, clusters, cluster_count, statistic, people)

@@ -1,23 +1,24 @@
 """The keys of a study file."""
 
-import re
-from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from gazerig.studies.metrics import MAIN_TEST_SET, METRICS
+from gazerig.studies.metrics import METRICS, base_metric
 from gazerig.synth.scene import Scene
-from gazerig.synth.settings import KeyedError, Settings, Table, Whole, flatten
-from gazerig.train3d.config import Calibration, Network, TrackerKind, Training
+from gazerig.synth.settings import KeyedError, Number, Settings, Table, Whole, flatten
+from gazerig.train3d.config import Calibration, Network, Testing, TrackerKind, Training
 
 MAX_RUNS = 10_000
 
 
 def _metric(name: str) -> str:
-    if name not in METRICS:
-        raise ValueError(f"{name!r} is no metric; use one of: {', '.join(METRICS)}, with no suffix")
+    if base_metric(name) not in METRICS:
+        raise ValueError(f"{name!r} is no metric; use one of: {', '.join(METRICS)}")
     return name
+
+
+MetricName = Annotated[str, AfterValidator(_metric)]
 
 
 class Question(Settings):
@@ -27,22 +28,34 @@ class Question(Settings):
     """The arm that is expected to do better."""
     against: str
     """The arm that it is compared with."""
-    metrics: tuple[Annotated[str, AfterValidator(_metric)], ...] = Field(min_length=1)
-    """The first decides the answer, on the main test set. The others are quoted too."""
+    metrics: tuple[MetricName, ...] = Field(min_length=1)
+    """The first decides the answer. The others are quoted too."""
     paper: str = ""
     """What earlier work found, shown beside the answer."""
 
 
-class TestSize(Settings):
-    samples: Whole = Field(4000, ge=1, le=1_000_000)
-    """Samples in each test set."""
-    seed: Whole = Field(0, ge=0, lt=2**63)
-    """Picks the test people, who are the same for every arm and training seed."""
+class PublishedRow(Settings):
+    method: str
+    value: Number
+    arm: str = ""
 
 
-class Test(Scene, TestSize):
+class Published(Settings):
+    title: str
+    """Heading of the table."""
+    metric: MetricName = "angle_error_deg"
+    """What the figures are."""
+    rows: tuple[PublishedRow, ...]
+    """Each has a `method` and its `value`, and perhaps the `arm` to show beside it."""
+
+
+class Test(Testing):
+    scene: str | None = None
+    """The scene that the test starts from, if not the training's."""
+    dataset: str | None = None
+    """A dataset's folder to test on."""
     sets: dict[str, Table] = Field(default_factory=dict)
-    """Further test sets by name, each a table of changes to the main one's scene."""
+    """Further test sets by name, each a table of scene keys, a `scene` or a `dataset`."""
 
 
 class Recipe(Settings):
@@ -54,11 +67,23 @@ class Trainable(Scene, Recipe):
     """All that `gazerig train` takes."""
 
 
-class Condition(Trainable):
+class TestKeys(Scene, Test):
+    """All that `test` takes."""
+
+
+class Sources(Settings):
+    scene: str = "supplement"
+    """A built-in scene, or a scene file. Paths start from the study file's folder."""
+    dataset: str | None = None
+    """A dataset's folder, to train and test on in place of the scene."""
+
+
+class Condition(Trainable, Sources):
     """All that an arm may set."""
 
     calibration: Calibration = Calibration()
     tracker: TrackerKind = TrackerKind()
+    test: TestKeys = TestKeys()
 
     @model_validator(mode="after")
     def _check_tracker(self) -> Self:
@@ -68,72 +93,39 @@ class Condition(Trainable):
                 "tracker.kind",
                 f"the {kind} needs glints, in infrared; set rig.glints and rig.spectrum",
             )
-        if kind == "regression" and self.calibration.points < needed:
-            raise KeyedError("calibration.points", f"this regression needs {needed} or more")
+        if kind == "regression" and 0 < self.calibration.points < needed:
+            raise KeyedError("calibration.points", f"this regression needs 0, or {needed} or more")
         return self
 
 
+def _dotted(table: Any) -> Any:
+    return flatten(table) if isinstance(table, dict) else table
+
+
 class Outline(Settings):
-    """The keys of a study that are not a scene's, a network's or a training's."""
+    """The keys that are the same for every arm."""
 
     title: str = "Gaze study"
     """Heading of the report."""
-    scene: str = "supplement"
-    """A built-in scene, or the path of a scene file from the study file's folder."""
     preset: str = "quick"
     """The preset to use when the command names none."""
     seeds: Whole = Field(1, ge=1, le=MAX_RUNS)
     """Runs of each arm, with other training people and starting weights."""
     arms: dict[str, Table] = Field(default_factory=dict)
-    """Arms by name, each a table of scene, `network`, `train`, `calibration` or `tracker` keys."""
+    """Arms by name, each a table of its own settings."""
+    vary: Annotated[Table, BeforeValidator(_dotted)] = Field(default_factory=dict)
+    """Factors: a list of values for each key. Every arm is run with every combination."""
+    sweep: str = ""
+    """For named arms that differ in one key: that key, to plot the errors against."""
     questions: tuple[Question, ...] = ()
     """Comparisons that the report answers in words."""
-    figures: tuple[Literal["errors", "distances", "rays", "parameters"], ...] = (
-        "errors",
-        "distances",
-        "rays",
-    )
-    """Which to draw, of `errors`, `distances`, `rays` and `parameters`."""
-    sweep: str = ""
-    """A number key that the arms differ in. The angle error is then plotted against it."""
+    origins: bool = True
+    """Whether the report covers where rays start. Its floor takes one more training a seed."""
+    published: tuple[Published, ...] = ()
+    """Tables of earlier work's figures, shown beside the results."""
     presets: dict[str, Table] = Field(default_factory=dict)
     """This study's changes to each preset, or presets of its own."""
 
 
 class StudyFile(Condition, Outline):
-    test: Test = Test()
-
-    @model_validator(mode="after")
-    def _check_names(self) -> Self:
-        if not self.arms:
-            raise ValueError("arms: a study needs at least one; add a table such as [arms.base]")
-        if len(self.arms) * self.seeds > MAX_RUNS:
-            raise ValueError(f"seeds: a study has at most {MAX_RUNS:,} runs; use fewer")
-        _check_file_names("arms", self.arms)
-        _check_file_names("test.sets", [MAIN_TEST_SET, *self.test.sets])
-        if self.sweep and type(flatten(self.table()).get(self.sweep)) not in (int, float):
-            raise ValueError(f"sweep: {self.sweep!r} is not a number's key, such as train.people")
-        for question in self.questions:
-            if question.arm == question.against:
-                raise ValueError(
-                    f"questions: {question.arm!r} is compared with itself; name two arms"
-                )
-            for arm in {question.arm, question.against} - set(self.arms):
-                raise ValueError(
-                    f"questions: {arm!r} is no arm; use one of: {', '.join(self.arms)}"
-                )
-        return self
-
-
-def _check_file_names(key: str, names: Iterable[str]) -> None:
-    """These names become paths and spreadsheet cells."""
-    taken = set()
-    for name in names:
-        if not re.fullmatch(r"\w[\w.+ %-]{0,59}", name):
-            raise ValueError(
-                f"{key}: {name!r} cannot be a name; use up to 60 letters, digits, spaces and "
-                "_ . + % -, starting with a letter or digit"
-            )
-        if name.casefold() in taken:
-            raise ValueError(f"{key}: the name {name!r} is taken, whatever its case; use another")
-        taken.add(name.casefold())
+    """Every key of a study."""

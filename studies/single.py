@@ -1,5 +1,7 @@
 """Training one model for use as a tracker: `gazerig train`."""
 
+import hashlib
+import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,19 +9,28 @@ from typing import Any, Self
 
 import pandas as pd
 import tomli_w
+import torch
 
 from gazerig.studies.schema import Recipe, Trainable
 from gazerig.studies.study import preset_table
+from gazerig.synth.camera_file import read_cameras
+from gazerig.synth.csv_file import to_csv
 from gazerig.synth.folders import claim, write_whole
+from gazerig.synth.recordings import Recordings
 from gazerig.synth.scene import Scene, is_scene
 from gazerig.synth.settings import InputError, Table, anchor_paths, flatten, merge, nest, show
+from gazerig.train3d.data import SceneData, TrainingData
+from gazerig.train3d.hardware import pick_device
 from gazerig.train3d.model_file import MODEL_NAME, save_model
-from gazerig.train3d.recorded_data import RecordedData, is_flat
-from gazerig.train3d.recordings import Recordings
-from gazerig.train3d.training import Trained, pick_device, train
+from gazerig.train3d.own_code import source_digest
+from gazerig.train3d.recorded.data import RecordedData
+from gazerig.train3d.recorded.selection import Recorded, is_flat
+from gazerig.train3d.training import Trained, train
 
 KIND, FORMAT = "model", 1
 PERSONAL = {"network": {"calibration_parameters": 3}}
+FOR_DATASETS = {"train": {"jitter": 0.04}}
+"""A dataset's frames repeat, so their detections are moved anew each time, as in the paper."""
 DEPTH_SHARE = 0.45
 """Of the least distance to the eyes: how far training targets lie before and behind the screen."""
 SCREEN_MARGIN = 1.4
@@ -27,7 +38,7 @@ SCREEN_MARGIN = 1.4
 
 @dataclass(frozen=True)
 class TrainingJob:
-    source: Scene | Recordings
+    source: Scene | Recorded
     recipe: Recipe
     notes: tuple[str, ...]
 
@@ -36,7 +47,7 @@ class TrainingJob:
         cls, source: str | Path, preset: str = "quick", changes: Mapping[str, Any] | None = None
     ) -> Self:
         """From a scene or a dataset. Later wins: the scene, the safer defaults, preset, changes."""
-        changed = anchor_paths(nest(changes or {}), Path())
+        changed = read_cameras(anchor_paths(nest(changes or {}), Path()))
         recipe = merge(PERSONAL, Recipe.own_keys(preset_table(preset)))
         if is_scene(source):
             scene = Scene.load(source, Scene.own_keys(changed))
@@ -49,38 +60,46 @@ class TrainingJob:
                 Scene.parse(Scene.own_keys(table)), Recipe.parse(Recipe.own_keys(table)), notes
             )
 
-        recordings = Recordings.open(source)
-        flat = {"network": {"fixed_origin": is_flat(recordings.targets_mm())}}
-        chosen = Recipe.parse(merge(recipe, flat, {"train": {"jitter": 0}}, changed))
-        if chosen.train.jitter:
-            raise InputError(
-                "train.jitter: a dataset's frames are cropped only once; leave it at 0"
-            )
-        return cls(recordings, chosen, ())
+        recorded = Recorded(folder=str(Path(source).resolve()))
+        recorded.check_trainable()
+        flat = {"network": {"fixed_origin": is_flat(recorded.targets_mm())}}
+        return cls(recorded, Recipe.parse(merge(recipe, FOR_DATASETS, flat, changed)), ())
+
+    @property
+    def recordings(self) -> Recordings | None:
+        return self.source.open() if isinstance(self.source, Recorded) else None
 
     def run(
         self, folder: Path, seed: int, on_progress: Callable[[int], None]
     ) -> tuple[Trained, dict[int, str]]:
         """Also returns why each unusable frame of a dataset was left out."""
         network, config = self.recipe.network, self.recipe.train
-        device = pick_device(config)
+        device, unfinished = pick_device(config), folder / "unfinished"
+        torch.set_num_threads(config.threads or torch.get_num_threads())
+        settings: Table = {"seed": seed} | self.recipe.table()
+        settings["train"]["threads"] = torch.get_num_threads()
+        settings["files"] = {k: source_digest(k, path) for k, path in network.own_code.items()}
         with claim(folder, KIND, FORMAT):
             if (folder / MODEL_NAME).exists():
                 raise InputError(f"--out: {folder} already holds a model; name another folder")
-            data, settings = self.source, self.recipe.table()
-            if isinstance(data, Scene):
-                trained, dropped = train(data, network, config, seed, on_progress), {}
-                settings |= data.table()
+            data: TrainingData
+            if isinstance(self.source, Scene):
+                data, dropped = SceneData(self.source, network, config, seed, device), {}
+                settings |= self.source.table()
+                settings["files"] |= self.source.file_digests()
             else:
-                recorded = RecordedData(data, network.crop_sizes, config, seed, device)
-                trained, dropped = (
-                    train(recorded, network, config, seed, on_progress),
-                    recorded.dropped,
+                data = RecordedData(
+                    self.source, network.crop_sizes, config, seed, device, unfinished
                 )
-                settings["dataset"] = str(data.folder)
-            write_whole(folder / "settings.toml", tomli_w.dumps({"seed": seed} | settings))
-            write_whole(folder / "curve.csv", pd.DataFrame(trained.curve).to_csv(index=False))
+                dropped, settings["dataset"] = data.crops.dropped, self.source.folder
+                settings["files"]["dataset"] = self.source.open().digest
+            text = tomli_w.dumps(settings)
+            checkpoint = unfinished / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.checkpoint"
+            trained = train(data, network, config, seed, on_progress, checkpoint)
+            write_whole(folder / "settings.toml", text)
+            write_whole(folder / "curve.csv", to_csv(pd.DataFrame(trained.curve)))
             save_model(trained.network, folder / MODEL_NAME)
+            shutil.rmtree(unfinished, ignore_errors=True)
         return trained, dropped
 
 

@@ -3,17 +3,19 @@
 Settings are layered, and later ones win: the file, the preset, `--set`, the arm's own values.
 """
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from gazerig.studies.metrics import MAIN_TEST_SET
-from gazerig.studies.schema import Condition, Outline, StudyFile, TestSize
-from gazerig.synth.scene import BUILTIN_SCENES, Scene
+from gazerig.studies.arms import FLOOR, Arm, check_count, expand, pairs
+from gazerig.studies.planning import Plan
+from gazerig.studies.run import Run
+from gazerig.studies.schema import Outline, StudyFile
+from gazerig.synth.camera_file import read_cameras
+from gazerig.synth.scene import Scene
 from gazerig.synth.settings import (
     InputError,
-    Settings,
     Table,
     anchor_paths,
     flatten,
@@ -22,48 +24,11 @@ from gazerig.synth.settings import (
     read_toml,
     show,
 )
-from gazerig.train3d.config import Calibration, Network, TrackerKind, Training
+from gazerig.train3d.recorded.selection import Recorded
 
 BUILTIN_STUDIES = Path(__file__).parent / "builtin"
 PRESETS = read_toml("presets", Path(__file__).parent, "preset")
-
-
-class Run(Settings):
-    """Everything that decides the numbers of one training and its tests."""
-
-    arm: str
-    seed: int
-    scene: Scene
-    network: Network
-    train: Training
-    calibration: Calibration
-    tracker: TrackerKind
-    test: TestSize
-    test_scenes: dict[str, Scene]
-    files: list[dict[str, str]]
-    """Digests of the files that each scene names."""
-
-    @property
-    def name(self) -> str:
-        return run_name(self.arm, self.seed)
-
-    @property
-    def trains(self) -> bool:
-        return self.tracker.kind == "network"
-
-    @property
-    def work(self) -> int:
-        """In samples, for showing progress."""
-        return self.train.samples if self.trains else self.test.samples
-
-    @property
-    def training(self) -> Hashable:
-        """Runs that are equal in this share one trained network."""
-        return (self.seed, self.scene, self.network, self.train) if self.trains else self.name
-
-
-def run_name(arm: str, seed: int) -> str:
-    return f"{arm}-seed{seed}"
+FLOOR_KEYS = {"train": {"origin_weight": 1}}
 
 
 @dataclass(frozen=True)
@@ -82,31 +47,38 @@ class Study:
         changes: Mapping[str, Any] | None = None,
     ) -> Self:
         """A built-in study or a TOML file, with changes such as `{"train.samples": 5000}`."""
-        written = read_toml(name_or_path, BUILTIN_STUDIES, "study")
-        changed = merge(
-            anchor_paths(nest(changes or {}), Path()), {"preset": preset} if preset else {}
+        written = _layer(read_toml(name_or_path, BUILTIN_STUDIES, "study"))
+        changed = _layer(anchor_paths(nest(changes or {}), Path())) | (
+            {"preset": preset} if preset else {}
         )
         outline = Outline.parse(Outline.own_keys(merge(written, changed)))
-        from_preset = preset_table(outline.preset, outline.presets)
+        from_preset = _layer(preset_table(outline.preset, outline.presets))
         layered = merge(written, from_preset, changed)
 
-        scene_name = Outline.parse(Outline.own_keys(layered)).scene
-        scene_file = read_toml(scene_name, BUILTIN_SCENES, "scene", Path(name_or_path).parent)
-        scene = Scene.from_tables(scene_file, prefix=f"{scene_name}: ").table()
-        settings = StudyFile.parse(merge(scene, {"test": scene}, layered))
+        outline = Outline.parse(Outline.own_keys(layered))
+        arms, base = expand(outline), Plan.of(layered, {})
+        _check_references(outline, arms, base.settings)
+        plans = {name: _plan(layered, arm) for name, arm in arms.items()}
+        if outline.origins and _has_floor(base, plans):
+            plans[FLOOR] = Plan.of(layered, FLOOR_KEYS)
+        check_count(outline.seeds * sum(len(p.folds) for name, p in plans.items() if name != FLOOR))
 
-        resolved = settings.table()
-        del resolved["scene"]  # its keys are all spelt out, and a path would not travel
-        resolved["test"]["rig"] = layered.get("test", {}).get("rig", {})
-        values = flatten(resolved)
-        resolved["presets"] = {
-            settings.preset: nest(
-                {key: values[key] for key in flatten(from_preset) if key in values}
-            )
+        trained_on = {p.data.folder for p in plans.values() if isinstance(p.data, Recorded)}
+        tested_on = {
+            d.folder
+            for p in plans.values()
+            for d in p.test_data.values()
+            if isinstance(d, Recorded)
         }
-        runs = sorted(_plan(settings, resolved), key=lambda run: run.seed)
+        runs = [
+            run for name, plan in plans.items() for run in plan.runs(name, trained_on, tested_on)
+        ]
+        notes = [*_overruled(outline, written, from_preset, changed)]
+        notes += [note for plan in plans.values() for note in plan.notes]
         return cls(
-            resolved, tuple(runs), tuple(_overruled(settings, written, from_preset, changed))
+            _resolved(base.settings, layered, from_preset, arms),
+            tuple(sorted(runs, key=lambda run: (run.seed, not run.trains))),
+            tuple(dict.fromkeys(notes)),
         )
 
 
@@ -117,58 +89,78 @@ def preset_table(name: str, amendments: Table | None = None) -> Table:
     return presets[name]
 
 
-def _plan(settings: StudyFile, resolved: Table) -> Iterator[Run]:
-    test_size = TestSize.parse(TestSize.own_keys(resolved["test"]))
-    for arm, own in settings.arms.items():
-        if stray := set(own) & (set(StudyFile.model_fields) - set(Condition.model_fields)):
-            raise InputError(f"arms.{arm}.{stray.pop()}: is the same for every arm; set it outside")
-        condition = Condition.parse(merge(Condition.own_keys(resolved), own), f"arms.{arm}.")
-        scene = Scene.parse(Scene.own_keys(condition.table()))
-        # An arm is tested on the rig that it was trained on, unless `test` says otherwise.
-        main = merge({"rig": scene.rig.table()}, Scene.own_keys(resolved["test"]))
-        test_scenes = {MAIN_TEST_SET: Scene.parse(main, "test.")}
-        for name, changes in settings.test.sets.items():
-            test_scenes[name] = Scene.parse(merge(main, changes), f"test.sets.{name}.")
-        _check_calibration(condition, [scene, *test_scenes.values()])
-        files = [each.file_digests() for each in (scene, *test_scenes.values())]
-        for seed in range(settings.seeds):
-            yield Run(
-                arm=arm,
-                seed=seed,
-                scene=scene,
-                network=condition.network,
-                train=condition.train,
-                calibration=condition.calibration,
-                tracker=condition.tracker,
-                test=test_size,
-                test_scenes=test_scenes,
-                files=files,
-            )
+def _layer(table: Table) -> Table:
+    """With each factor under one spelling, so that a later layer replaces it."""
+    vary = table.get("vary")
+    return read_cameras(table) | ({"vary": flatten(vary)} if isinstance(vary, dict) else {})
 
 
-def _check_calibration(condition: Condition, scenes: list[Scene]) -> None:
-    """The screen must be where each scene's people can look at it."""
-    if condition.network.calibration_parameters:
-        Calibration().scene(scenes[0])  # validation people calibrate too
-    uses_features = condition.tracker.kind != "network" and condition.calibration.points
-    if uses_features or condition.calibration.applies_to(condition.network):
-        for scene in scenes[1:]:
-            condition.calibration.scene(scene)
+def _plan(layered: Table, arm: Arm) -> Plan:
+    try:
+        return Plan.of(layered, arm.own)
+    except InputError as error:
+        key = str(error).partition(":")[0]
+        if any(f"{factor}.".startswith(f"{key}.") for factor in arm.levels):
+            raise InputError(f"vary.{error}") from None
+        raise InputError(
+            f"{error} (with {arm.name})" if arm.levels else f"arms.{arm.base}.{error}"
+        ) from None
 
 
-def _overruled(settings: StudyFile, written: Table, preset: Table, changed: Table) -> Iterator[str]:
-    for name in set(settings.presets) - {*PRESETS, settings.preset}:
-        yield f"presets.{name}: not used, as this run's preset is {settings.preset}"
+def _has_floor(base: Plan, plans: dict[str, Plan]) -> bool:
+    """A network must be trained, on data whose true origins are known."""
+    known = all(
+        isinstance(data, Scene) or data.open().true_rays
+        for data in (base.data, *base.test_data.values())
+    )
+    kinds = {plan.settings.tracker.kind for plan in plans.values()}
+    return known and base.settings.tracker.kind == "network" and "network" in kinds
+
+
+def _check_references(outline: Outline, arms: dict[str, Arm], settings: StudyFile) -> None:
+    if outline.sweep and outline.sweep not in flatten(settings.table()):
+        raise InputError(f"sweep: {outline.sweep!r} is not a key, such as train.people")
+    for question in outline.questions:
+        pairs(arms, question.arm, question.against)
+    bases = {"", *(arm.base for arm in arms.values()), *arms}
+    for row in (row for table in outline.published for row in table.rows if row.arm not in bases):
+        raise InputError(f"published: {row.arm!r} is no arm")
+
+
+def _resolved(settings: StudyFile, layered: Table, preset: Table, arms: dict[str, Arm]) -> Table:
+    resolved = settings.table()
+    resolved["test"]["rig"] = layered.get("test", {}).get("rig", {})
+    keys = flatten(merge({"test": layered.get("test", {})}, *(arm.own for arm in arms.values())))
+    if settings.dataset or any(key.rpartition(".")[2] in ("scene", "dataset") for key in keys):
+        # Spelt out, one scene's keys would be laid over all the others.
+        for table, written in ((resolved, layered), (resolved["test"], layered.get("test", {}))):
+            for key in Scene.model_fields:
+                del table[key]
+            table |= Scene.own_keys(written)
+    else:
+        del resolved["scene"]  # a path would not travel
+    values = flatten(resolved)
+    resolved["presets"] = {
+        settings.preset: nest({key: values[key] for key in flatten(preset) if key in values})
+    }
+    return resolved
+
+
+def _overruled(outline: Outline, written: Table, preset: Table, changed: Table) -> Iterator[str]:
+    for name in set(outline.presets) - {*PRESETS, outline.preset}:
+        yield f"presets.{name}: not used, as this run's preset is {outline.preset}"
     for arm in set(changed.get("arms", {})) - set(written.get("arms", {})):
         yield f"arms.{arm}: the file has no such arm, so --set adds it"
     in_file, on_command_line = flatten(written), flatten(changed)
     for key, value in flatten(preset).items():
-        if key not in on_command_line and in_file.get(key, value) != value:
+        if key not in {*on_command_line, *outline.vary} and in_file.get(key, value) != value:
             yield (
-                f"{key}: the {settings.preset} preset's {show(value)} replaces the file's "
-                f"{show(in_file[key])}; to keep yours, put it under [presets.{settings.preset}]"
+                f"{key}: the {outline.preset} preset's {show(value)} replaces the file's "
+                f"{show(in_file[key])}; to keep yours, put it under [presets.{outline.preset}]"
             )
-    for arm, own in settings.arms.items():
+    for key in outline.vary.keys() & on_command_line:
+        yield f"{key}: is varied, so --set does not reach the arms"
+    for arm, own in outline.arms.items():
         for key, value in flatten(own).items():
-            if on_command_line.get(key, value) != value:
+            if on_command_line.get(key, value) != value or key in outline.vary:
                 yield f"{key}: the arm {arm} keeps its own {show(value)}"

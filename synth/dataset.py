@@ -5,20 +5,21 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
 import tomli_w
 
+from gazerig.synth.camera_file import camera_text
 from gazerig.synth.folders import claim, write_whole, writing_whole
+from gazerig.synth.images import encode_png
+from gazerig.synth.recordings import FORMAT, KIND, LABELS, RECIPE
 from gazerig.synth.render import label_frames, render_frames
 from gazerig.synth.scene import Scene
 from gazerig.synth.settings import InputError, differences, show
 from gazerig.synth.table import label_table
 from gazerig.synth.threads import share_out
 
-KIND, FORMAT = "dataset", 1
-LABELS, SCENE, RECIPE, CAMERA = "labels.csv", "scene.toml", "render.json", "camera.yml"
+SCENE, CAMERA = "scene.toml", "camera.yml"
 MAX_FRAMES = 10_000_000
 PNG_END = b"IEND\xaeB`\x82"
 LABEL_CHUNK = 256
@@ -42,7 +43,9 @@ def render_dataset(
         _check_same_dataset(folder, recipe, count)
         write_whole(folder / RECIPE, json.dumps(recipe, indent=2))
         write_whole(folder / SCENE, tomli_w.dumps(scene.table()))
-        write_whole(folder / CAMERA, _camera_file(scene))
+        write_whole(
+            folder / CAMERA, camera_text(scene.rig.camera, np.array(scene.rig.distortion, float))
+        )
         # The table is renamed into place last: a folder that has one has all its images.
         with writing_whole(folder / LABELS) as file:
             for first in range(0, count, LABEL_CHUNK):
@@ -59,24 +62,20 @@ def render_dataset(
             _check_unedited(folder / LABELS, Path(file.name))
 
 
-def read_image(path: Path) -> np.ndarray:
-    """Grey or RGB, in 8 or 16 bits."""
-    try:
-        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
-    except (OSError, cv2.error):
-        image = None
-    if image is None:
-        raise InputError(f"the image is missing or unreadable: {path}")
-    return image[..., ::-1] if image.ndim == 3 else image
-
-
 def _path(kind: str, index: int) -> str:
     return f"{kind}s/{index // 1000:04d}/{index:07d}.png"
 
 
 def _has(folder: Path, index: int) -> bool:
-    paths = [folder / _path(kind, index) for kind in ("image", "mask")]
-    return all(path.exists() and path.read_bytes().endswith(PNG_END) for path in paths)
+    return all(_is_whole(folder / _path(kind, index)) for kind in ("image", "mask"))
+
+
+def _is_whole(png: Path) -> bool:
+    if not png.exists():
+        return False
+    with png.open("rb") as file:
+        file.seek(max(png.stat().st_size - len(PNG_END), 0))
+        return file.read() == PNG_END
 
 
 def _write_images(scene: Scene, indices: list[int], seed: int, folder: Path) -> None:
@@ -87,9 +86,7 @@ def _write_images(scene: Scene, indices: list[int], seed: int, folder: Path) -> 
             frames = render_frames(scene, chunk, seed, masks=True, threads=1)
             for kind, images in (("image", frames.images), ("mask", frames.masks)):
                 for index, image in zip(chunk, images, strict=True):
-                    path = folder / _path(kind, index)
-                    png = cv2.imencode(".png", image[..., ::-1] if image.ndim == 3 else image)[1]
-                    write_whole(path, png.tobytes(), sync=False)
+                    write_whole(folder / _path(kind, index), encode_png(image), sync=False)
 
     if indices:
         share_out(write, len(indices))
@@ -123,13 +120,3 @@ def _check_unedited(old: Path, new: Path) -> None:
                     f"{old} differs from the rendered table, so it is left as it is; "
                     "move it aside to have it written again"
                 )
-
-
-def _camera_file(scene: Scene) -> str:
-    """In OpenCV's layout. A window's own principal point is in its row of the table."""
-    storage = cv2.FileStorage(".yml", cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
-    storage.write("image_width", scene.rig.image_px[0])
-    storage.write("image_height", scene.rig.image_px[1])
-    storage.write("camera_matrix", scene.rig.camera.matrix)
-    storage.write("distortion_coefficients", np.array([scene.rig.distortion or (0,) * 5], float))
-    return storage.releaseAndGetString()

@@ -28,6 +28,8 @@ def writing_whole(path: Path, sync: bool = True) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:  # a full disk's error names no file
+        raise OSError(error.errno, error.strerror, error.filename or str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 
@@ -60,17 +62,25 @@ def claim(folder: Path, kind: str, version: int) -> Iterator[None]:
     """Hold a folder that is new, empty, or already of this kind, against other commands."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"--out: {folder} is a file; name a new or empty folder")
-    ignored = {*FILE_BROWSER_LITTER, _partial(folder / MARKER).name}
-    if folder.exists() and any(path.name not in ignored for path in folder.iterdir()):
-        try:
-            check_format(folder, kind, version)
-        except InputError as error:
-            raise InputError(f"--out: {error}, and it is not empty; name another folder") from None
-    else:
-        write_whole(folder / MARKER, json.dumps({"kind": kind, "format": version}) + "\n")
+    _check_ours(folder, kind, version)  # before the lock's file is put in it
+    folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
         raise InputError(f"--out: another command is writing to {folder}; wait for it") from None
     with held:
+        if not _check_ours(folder, kind, version):
+            write_whole(folder / MARKER, json.dumps({"kind": kind, "format": version}) + "\n")
         yield
+
+
+def _check_ours(folder: Path, kind: str, version: int) -> bool:
+    """False if it is new or empty."""
+    ignored = {*FILE_BROWSER_LITTER, LOCK, _partial(folder / MARKER).name}
+    if not folder.exists() or all(path.name in ignored for path in folder.iterdir()):
+        return False
+    try:
+        check_format(folder, kind, version)
+    except InputError as error:
+        raise InputError(f"--out: {error}, and it is not empty; name another folder") from None
+    return True

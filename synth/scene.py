@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
+from gazerig.synth.camera_file import read_cameras
 from gazerig.synth.feasibility import check_layout
 from gazerig.synth.head_file import load_head
 from gazerig.synth.sections import Detector, Display, Head, People, Rig, Targets
@@ -34,7 +35,7 @@ class Scene(Settings):
     @classmethod
     def from_tables(cls, *tables: Mapping[str, Any], prefix: str = "") -> Self:
         """The defaults with each table laid over them, so that `sd` can change without `mean`."""
-        return cls.parse(merge(DEFAULTS, *tables), prefix)
+        return cls.parse(merge(DEFAULTS, *map(read_cameras, tables)), prefix)
 
     def changed(self, changes: Mapping[str, Any]) -> "Scene":
         return Scene.from_tables(self.table(), nest(changes))

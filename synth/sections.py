@@ -1,6 +1,6 @@
 """The sections of a scene: the rig, the people, how they sit, and what they look at."""
 
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -9,6 +9,7 @@ from gazerig.geometry import Camera, Screen
 from gazerig.geometry.camera import DISTORTION_LENGTHS
 from gazerig.geometry.rotations import head_rotation
 from gazerig.geometry.vectors import FloatArray
+from gazerig.synth.camera_file import read_cameras
 from gazerig.synth.settings import Fraction, KeyedError, Number, Settings, Span, Whole, as_pair
 from gazerig.synth.streams import TAIL_SD
 
@@ -59,6 +60,8 @@ class Normal(Settings):
 
 
 class Rig(Settings):
+    camera_file: str | None = None
+    """A calibration file, which stands for the next five keys."""
     focal_px: Annotated[tuple[Focal, Focal], BeforeValidator(as_pair)] = (3679, 3679)
     """Focal length: one number, or [fx, fy]; at least 100."""
     image_px: tuple[Pixels, Pixels] = (1150, 300)
@@ -100,6 +103,11 @@ class Rig(Settings):
     shot_noise_grey: Number = Field(4.0, ge=0, le=100)
     """SD of the photon noise in white, in grey levels."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_camera(cls, keys: Any) -> Any:
+        return read_cameras({"rig": keys})["rig"]
+
     @field_validator("distortion")
     @classmethod
     def _check_distortion(cls, coefficients: tuple[float, ...]) -> tuple[float, ...]:
@@ -118,7 +126,9 @@ class Rig(Settings):
 
     @property
     def camera(self) -> Camera:
-        return Camera(self.focal_px, self.centre_px or self.middle_px, self.distortion)
+        return Camera(
+            self.focal_px, self.centre_px or self.middle_px, self.distortion, self.image_px
+        )
 
     @property
     def cam_from_room(self) -> FloatArray:

@@ -14,6 +14,10 @@ from pydantic_core import ErrorDetails
 
 Table: TypeAlias = dict[str, Any]
 MAX_FILE_BYTES = 1_000_000
+BARE_WORD = re.compile(
+    r"(?<=[\[,])\s*(?!(?:true|false)\b)([^-+\d\s\[\]{}\"',][^\[\]{},]*?)\s*(?=[],])"
+)
+CODE_PATH = re.compile(r"(.+\.py|\w+(?:\.\w+)*):(\w+)")
 
 
 class InputError(ValueError):
@@ -96,13 +100,24 @@ def read_toml(
 
 
 def anchor_paths(table: Mapping[str, Any], folder: Path) -> Table:
-    """Make the value of each `*_file` key absolute, so that it means the same from anywhere."""
+    """Make each path absolute, so that it means the same from anywhere."""
 
     def anchored(key: str, value: Any) -> Any:
         if isinstance(value, Mapping):
             return anchor_paths(value, folder)
-        is_path = key.endswith("_file") and isinstance(value, str) and value
-        return str((folder / Path(value).expanduser()).resolve()) if is_path else value
+        if isinstance(value, list | tuple):
+            return [anchored(key, item) for item in value]
+        if not isinstance(value, str | Path) or not value:
+            return value
+        name, path = key.rpartition(".")[2], (folder / Path(value).expanduser()).resolve()
+        if name.endswith(("_file", "folder", "dataset")):
+            return str(path)
+        if name in ("scene", "maps") and not re.fullmatch(r"[\w-]+", str(value)):
+            return str(path)
+        if name in ("trunk", "model") and (code := CODE_PATH.fullmatch(str(value))):
+            file = code[1] if code[1].endswith(".py") else code[1].replace(".", "/") + ".py"
+            return f"{(folder / file).resolve()}:{code[2]}" if (folder / file).exists() else value
+        return str(value)
 
     return {key: anchored(key, value) for key, value in table.items()}
 
@@ -114,7 +129,8 @@ def parse_assignment(text: str) -> Table:
         raise InputError(f"{text}: write KEY=VALUE, such as train.samples=50000")
     # A shell strips quotes, so what cannot be a number, list or table is taken as text.
     is_text = re.match(r"[^-+\d\[{\"']", value.strip())
-    for attempt in (text, f"{key}={show(value.strip())}" if is_text else text):
+    quoted = show(value.strip()) if is_text else BARE_WORD.sub(lambda word: show(word[1]), value)
+    for attempt in (text, f"{key}={quoted}"):
         with suppress(tomllib.TOMLDecodeError):
             return tomllib.loads(attempt)
     raise InputError(

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from gazerig.synth.labels import Labels
+from gazerig.synth.recordings import SIDES
 
-SIDES = ("left", "right")
 INTRINSIC = ("person", "focal_px", "centre_px")
 PER_FRAME = ("head_mm", "head_rotation_deg", "spectacles")
 
@@ -22,16 +22,16 @@ def label_table(labels: Labels, shared_target: bool) -> pd.DataFrame:
     for name in (field.name for field in fields(labels) if field.name not in INTRINSIC):
         values = getattr(labels, name)
         if name in PER_FRAME:
-            columns.update(_columns(name, values))
+            columns.update(columns_of(name, values))
         elif name == "target_mm" and shared_target:
-            columns.update(_columns(name, values[:, 0]))
+            columns.update(columns_of(name, values[:, 0]))
         else:
             for eye, side in enumerate(SIDES):
-                columns.update(_columns(f"{side}_{name}", values[:, eye]))
+                columns.update(columns_of(f"{side}_{name}", values[:, eye]))
     return pd.DataFrame(columns)
 
 
-def _columns(name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+def columns_of(name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     stem = re.sub("_(px|mm|deg)$", "", name)
     unit = name.removeprefix(stem)
     if values.ndim == 1:
@@ -40,7 +40,7 @@ def _columns(name: str, values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         yield from zip((f"{stem}_{axis}{unit}" for axis in "xyz"), values.T, strict=False)
     else:
         for number in range(values.shape[1]):
-            yield from _columns(f"{stem}{number}{unit}", values[:, number])
+            yield from columns_of(f"{stem}{number}{unit}", values[:, number])
 
 
 def read_points(table: pd.DataFrame, stem: str, unit: str) -> np.ndarray:

@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["geometry", "synth", "train3d", "studies"]
+LAYERS = ["geometry", "synth", "train3d", "implicit", "studies"]
 
 
 def test_the_wheel_holds_the_whole_tree_even_from_a_clone_without_links(tmp_path):
@@ -43,5 +43,5 @@ def test_imports_point_one_way():
 
 
 def test_settings_are_checked_without_torch():
-    program = "import sys, gazerig.cli, gazerig.studies.runner; assert 'torch' not in sys.modules"
+    program = "import sys, gazerig.cli, gazerig.studies.running; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)

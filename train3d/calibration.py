@@ -64,6 +64,13 @@ class Encoded:
     def views(self) -> View:
         return View(self.by_eye(self.features.view_from_cam), self.by_eye(self.features.focal_px))
 
+    @property
+    def rough_origin_mm(self) -> FloatArray:
+        """(frames, eyes, 3) Toward each detection, at the rough distance."""
+        features = self.features
+        origin_mm = features.view_from_cam[..., 2, :] * features.rough_distance_mm[:, None, None]
+        return origin_mm.double().cpu().numpy()
+
     @torch.no_grad()
     def last_layer(self) -> FloatArray:
         return self.by_eye(self.network.last_layer(self.features))
@@ -75,7 +82,8 @@ def fit_parameters(frames: Encoded, target_mm: FloatArray) -> FloatArray:
     mean = np.tile(network.mean_calibration.double().cpu().numpy(), (frames.people, 1, 1))
     if not mean.size:
         return mean
-    covariance = network.calibration_covariance.double().cpu().numpy()
+    count = mean.shape[-1]
+    covariance = network.calibration_covariance[:count, :count].double().cpu().numpy()
     return fit_person(lambda guess: frames.rays(guess).miss_deg(targets_mm), mean, covariance)
 
 

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from gazerig.geometry import CropSize, CropSizes
 from gazerig.synth.scene import Scene
-from gazerig.synth.settings import Fraction, Number, Settings, Whole
+from gazerig.synth.settings import CODE_PATH, Fraction, Number, Settings, Whole
 
 MAX_SAMPLES = 10**9
 Method = Literal["parameters", "offset", "affine", "svr"]
@@ -19,8 +19,10 @@ Layer = tuple[
 
 
 class Network(Settings):
-    trunk: Literal["plain", "resnet18"] = "plain"
-    """`plain` is the convolutions below, flattened. `resnet18` is the paper's, pooled."""
+    trunk: str = "plain"
+    """`plain` (the convolutions below), the paper's `resnet18`, or your own as `module:name`."""
+    model: str | None = None
+    """A whole network of your own, as `module:name`."""
     eye_layers: tuple[Layer, ...] = Field(
         ((16, 4, 2), (32, 3, 2), (48, 3, 2), (48, 3, 1), (48, 3, 2)), min_length=1, max_length=16
     )
@@ -49,10 +51,26 @@ class Network(Settings):
     """Whether the last layers start near zero, with the distance correction c at 1."""
     direction_over_c: bool = True
     """Whether the 2D direction is divided by c, so that c pivots the ray at the camera's plane."""
+    distance_from: Literal["both", "own", "mixed"] = "both"
+    """The eyes that c sees: `both`, only its `own`, or in training two `mixed` across frames."""
     fixed_origin: bool = False
     """Whether the origin stays at the detection and the rough distance, as one plane requires."""
     calibration_parameters: Whole = Field(0, ge=0, le=32)
     """N, the learned parameters of each eye of each person."""
+
+    @field_validator("trunk")
+    @classmethod
+    def _check_trunk(cls, trunk: str) -> str:
+        if trunk not in ("plain", "resnet18") and not CODE_PATH.fullmatch(trunk):
+            raise ValueError(f"{trunk!r} is unknown; use plain, resnet18, or module:name")
+        return trunk
+
+    @field_validator("model")
+    @classmethod
+    def _check_model(cls, model: str | None) -> str | None:
+        if model is not None and not CODE_PATH.fullmatch(model):
+            raise ValueError(f"{model!r} is no import path; write module:name or file.py:name")
+        return model
 
     @field_validator("eye_layers", "face_layers")
     @classmethod
@@ -60,6 +78,12 @@ class Network(Settings):
         if any(kernel < stride for _, kernel, stride in layers):
             raise ValueError("a kernel smaller than its stride would skip pixels; enlarge it")
         return layers
+
+    @property
+    def own_code(self) -> dict[str, str]:
+        """The import paths that it names, by key."""
+        named = {"network.trunk": self.trunk, "network.model": self.model or ""}
+        return {key: path for key, path in named.items() if CODE_PATH.fullmatch(path)}
 
     @property
     def crop_sizes(self) -> CropSizes:
@@ -98,8 +122,16 @@ class Training(Settings):
     """Share of the training set that has iris centres marked in the image."""
     iris_weight: Number = Field(1.0, ge=0)
     """Loss per mm between the 2D origin and the iris centre, averaged over labelled samples."""
+    origin_weight: Number = Field(0.0, ge=0)
+    """Loss per mm from the true 3D origin. No real collection has that label; the floor uses it."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` uses a CUDA GPU if there is one."""
+    threads: Whole | None = Field(None, ge=1, le=1024)
+    """CPU threads, which change the last digits. Unset: one in a study, all in `gazerig train`."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Of the trunks in training. `auto` is bfloat16 where the hardware has it."""
+    compile: bool | None = None
+    """Whether `torch.compile` builds the trunks. Unset: only the paper's, and only on a GPU."""
 
     def set_size(self, scene: Scene) -> int:
         return min(self.samples, self.people * scene.people.frames_each)
@@ -143,6 +175,21 @@ class Calibration(Settings):
         targets["points"] = CALIBRATION_POINTS[self.points]
         people = {"frames_each": self.frames, "recording": test.people.recording + 1}
         return test.changed({"targets": targets, "people": people})
+
+
+class Testing(Settings):
+    samples: Whole = Field(4000, ge=1, le=1_000_000)
+    """Samples in each test set. A dataset with more gives a random part."""
+    seed: Whole = Field(0, ge=0, lt=2**63)
+    """Picks the test people, who are the same for every arm and training seed."""
+    by_person: bool = False
+    """Whether each person counts equally in a mean, rather than each frame."""
+    leave_one_out: bool = False
+    """For a dataset: whether each person is tested in turn, on a network trained on the rest."""
+    held_targets: Whole = Field(13, ge=0, le=1000)
+    """For a dataset: each person's first targets, up to half, which calibrate and never test."""
+    held_images: Whole = Field(0, ge=0, le=100_000)
+    """In place of that: a number of frames drawn at random, which all calibrate."""
 
 
 class TrackerKind(Settings):

@@ -14,13 +14,15 @@ from gazerig.train3d.network import GazeNetwork
 from gazerig.train3d.protocol import track
 
 VALIDATION_FRAMES_EACH = 24
+TRAINING_SEEDS = 2**64
+"""Added to the seed, so that no network has seen the people that `gazerig render` writes."""
 
 
 class TrainingData(Protocol):
     people: int
     clock: Clock
 
-    def batches(self) -> Iterator[Examples]: ...
+    def batches(self, first_step: int) -> Iterator[Examples]: ...
 
     def validation_miss_mm(self, network: GazeNetwork) -> float:
         """The miss at the targets: as in a real collection, nothing else is there to select on."""
@@ -31,7 +33,7 @@ class SceneData:
         self, scene: Scene, network: Network, config: Training, seed: int, device: torch.device
     ) -> None:
         self.config = config
-        self.source = Source(scene, seed, "train", network.crop_sizes, device)
+        self.source = Source(scene, TRAINING_SEEDS + seed, "train", network.crop_sizes, device)
         self.clock = self.source.clock
         self.people = math.ceil(config.set_size(scene) / scene.people.frames_each)
         # Few frames of many people validate better than many frames of a few.
@@ -41,8 +43,8 @@ class SceneData:
         others = scene.changed({"people.frames_each": frames_each})
         self.validation = replace(self.source, scene=others, split="validation")
 
-    def batches(self) -> Iterator[Examples]:
-        return training_batches(self.source, self.config)
+    def batches(self, first_step: int) -> Iterator[Examples]:
+        return training_batches(self.source, self.config, first_step)
 
     def validation_miss_mm(self, network: GazeNetwork) -> float:
         count = self.config.validation_samples

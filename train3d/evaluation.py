@@ -1,11 +1,12 @@
 """A tracker's errors against the truth, one row an eye."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from gazerig.geometry import Ray, angle_between_deg
+from gazerig.geometry.rotations import FORWARD
 from gazerig.geometry.vectors import FloatArray, norm, reject, unit
 from gazerig.synth import Scene
 from gazerig.train3d.config import Calibration
@@ -44,30 +45,58 @@ def error_table(tracked: Iterable[Tracked]) -> pd.DataFrame:
     return pd.concat(map(_rows, tracked), ignore_index=True)
 
 
-def _rows(tracked: Tracked) -> pd.DataFrame:
-    poses, true, predicted = tracked.poses, tracked.poses.true_ray, tracked.rays
-    columns: dict[str, np.ndarray] = {
-        "sample": poses.frame.indices[:, None],
-        "person": poses.person.indices[:, None],
+def error_rows(
+    predicted: Ray,
+    true: Ray,
+    target_mm: FloatArray,
+    eye_mm: FloatArray,
+    rough_origin_mm: FloatArray,
+    columns: Mapping[str, np.ndarray],
+) -> pd.DataFrame:
+    """Arrays are (frames, eyes, ...). Where the true ray is NaN, angles are seen from `eye_mm`."""
+    errors = ray_errors(predicted, true, target_mm)
+    errors["angle_error_deg"] = ray_errors(predicted, Ray(eye_mm, true.direction), target_mm)[
+        "angle_error_deg"
+    ]
+    rough = ray_errors(Ray.through(rough_origin_mm, target_mm), true, target_mm)
+    table = {
+        **columns,
         "eye": np.array(["left", "right"]),
-        **ray_errors(predicted, true, poses.target_mm),
-        "rough_distance_mm": tracked.rough_distance_mm[:, None],
-        "target_depth_mm": poses.target_depth_mm,
-        "kappa_nasal_deg": poses.anatomy.kappa_nasal_deg,
-        "kappa_up_deg": poses.anatomy.kappa_up_deg,
-        "pupil_depth_mm": poses.anatomy.pupil_depth_mm,
-        "iris_radius_mm": poses.anatomy.iris_radius_mm,
+        **errors,
+        **{f"rough_{name}": values for name, values in rough.items() if name.endswith("_mm")},
+        "rough_distance_mm": norm(rough_origin_mm),
+        "eye_distance_mm": norm(eye_mm),
+        "gaze_angle_deg": angle_between_deg(target_mm - eye_mm, -eye_mm),
     }
     vectors = {
-        "target_{}_mm": poses.target_mm,
+        "target_{}_mm": target_mm,
         "true_origin_{}_mm": true.origin_mm,
         "origin_{}_mm": predicted.origin_mm,
         "direction_{}": predicted.direction,
     }
     for name, vector in vectors.items():
-        columns |= {name.format(axis): vector[..., i] for i, axis in enumerate("xyz")}
+        table |= {name.format(axis): vector[..., i] for i, axis in enumerate("xyz")}
+    shape = target_mm.shape[:2]
+    return pd.DataFrame({name: np.broadcast_to(c, shape).ravel() for name, c in table.items()})
+
+
+def _rows(tracked: Tracked) -> pd.DataFrame:
+    poses, true, head = tracked.poses, tracked.poses.true_ray, tracked.poses.head
+    columns: dict[str, np.ndarray] = {
+        "sample": poses.frame.indices[:, None],
+        "person": poses.person.indices[:, None],
+        "target_depth_mm": poses.target_depth_mm,
+        "head_angle_deg": angle_between_deg(head.cam_from_head @ FORWARD, -head.position_mm)[
+            :, None
+        ],
+        "kappa_nasal_deg": poses.anatomy.kappa_nasal_deg,
+        "kappa_up_deg": poses.anatomy.kappa_up_deg,
+        "pupil_depth_mm": poses.anatomy.pupil_depth_mm,
+        "iris_radius_mm": poses.anatomy.iris_radius_mm,
+    }
     columns |= {
         f"parameter{i}": values for i, values in enumerate(np.moveaxis(tracked.parameters, -1, 0))
     }
-    shape = poses.target_depth_mm.shape
-    return pd.DataFrame({name: np.broadcast_to(c, shape).ravel() for name, c in columns.items()})
+    return error_rows(
+        tracked.rays, true, poses.target_mm, true.origin_mm, tracked.rough_origin_mm, columns
+    )

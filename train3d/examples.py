@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Examples:
-    """All that training may know. It holds no 3D position of any eye."""
+    """All that training may know."""
 
     inputs: Inputs
     target_mm: Tensor
@@ -36,6 +36,8 @@ class Examples:
     iris_px: Tensor
     """(batch, eyes, 2) From the crop's centre; NaN without a label."""
     person: Tensor
+    origin_mm: Tensor | None = None
+    """(batch, eyes, 3) Only with `train.origin_weight`. Otherwise no eye's position is known."""
 
 
 @dataclass
@@ -77,7 +79,11 @@ class Source:
         return crops
 
     def examples(
-        self, crops: Crops, rows: slice = slice(None), iris_px: FloatArray | None = None
+        self,
+        crops: Crops,
+        rows: slice = slice(None),
+        iris_px: FloatArray | None = None,
+        origin_mm: FloatArray | None = None,
     ) -> Examples:
         def tensor(array: np.ndarray) -> Tensor:
             dtype = torch.float32 if array.dtype.kind == "f" else None
@@ -99,7 +105,11 @@ class Source:
             iris_px = np.full((len(crops.eyes), 2, 2), np.nan)
         poses = crops.poses
         return Examples(
-            inputs, tensor(poses.target_mm), tensor(iris_px), tensor(poses.person.indices)
+            inputs,
+            tensor(poses.target_mm),
+            tensor(iris_px),
+            tensor(poses.person.indices),
+            None if origin_mm is None else tensor(origin_mm),
         )
 
 
@@ -107,23 +117,25 @@ def step_count(config: Training) -> int:
     return math.ceil(config.samples / config.batch_size)
 
 
-def batch_positions(config: Training, batches_at_a_time: int) -> Iterator[IndexArray]:
+def batch_positions(config: Training, batches_at_a_time: int, start: int) -> Iterator[IndexArray]:
     """The edges of batches of nearly equal size, that hold exactly `config.samples` in all."""
     steps = step_count(config)
-    for first in range(0, steps, batches_at_a_time):
+    for first in range(start, steps, batches_at_a_time):
         yield np.arange(first, min(first + batches_at_a_time, steps) + 1) * config.samples // steps
 
 
-def training_batches(source: Source, config: Training) -> Iterator[Examples]:
-    for edges in batch_positions(config, max(source.chunk_samples // config.batch_size, 1)):
+def training_batches(source: Source, config: Training, first_step: int = 0) -> Iterator[Examples]:
+    at_a_time = max(source.chunk_samples // config.batch_size, 1)
+    for edges in batch_positions(config, at_a_time, first_step):
         seen = np.arange(edges[0], edges[-1])
         # Jitter is drawn by position, so a repeated sample is jittered anew. Labels stay put.
         offsets = config.jitter * Streams(source.seed, "train", seen).in_disc("jitter", (2,))
         crops = source.render(shuffled(seen, config.set_size(source.scene), source.seed), offsets)
         labelled = crops.poses.frame.uniform("iris label", shape=(1, 1)) < config.iris_fraction
         iris_px = np.where(labelled, crops.normalisation.eyes.project(crops.poses.iris_mm), np.nan)
+        origin_mm = crops.poses.true_ray.origin_mm if config.origin_weight else None
         for start, stop in pairwise(edges - edges[0]):
-            yield source.examples(crops, slice(start, stop), iris_px)
+            yield source.examples(crops, slice(start, stop), iris_px, origin_mm)
 
 
 def shuffled(positions: IndexArray, size: int, seed: int) -> IndexArray:

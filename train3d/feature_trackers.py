@@ -30,8 +30,8 @@ class Seen(NamedTuple):
     vector_px: FloatArray
     """From the mean of the glints to the pupil."""
     target_mm: FloatArray
-    rough_distance_mm: FloatArray
-    """(people × frames,)"""
+    rough_origin_mm: FloatArray
+    """(people × frames, eyes, 3)"""
 
 
 def track_features(
@@ -60,7 +60,7 @@ def track_features(
             )
             found = model.rays(test.features)
             rays = Ray(by_frame(found.origin_mm), by_frame(found.direction))
-        yield Tracked(poses, rays, test.rough_distance_mm, np.zeros((len(indices), 2, 0)))
+        yield Tracked(poses, rays, test.rough_origin_mm, np.zeros((len(indices), 2, 0)))
 
 
 def average_eye(people: People, lights_mm: FloatArray) -> tuple[EyeModel, FloatArray]:
@@ -98,11 +98,12 @@ def _see(
     known_mm = (
         by_eye(norm(labels.cornea_centre_mm), people) if len(scene.rig.lights_mm) == 1 else None
     )
+    views = normalise(camera, labels.detection_px)
     return Seen(
         EyeFeatures(by_eye(camera.unproject(pupil_px), people), by_eye(glints, people), known_mm),
         by_eye(pupil_px - glint_px.mean(axis=2), people),
         by_eye(labels.target_mm, people),
-        normalise(camera, labels.detection_px).rough_distance_mm,
+        views.eyes.view_from_cam[..., 2, :] * views.rough_distance_mm[:, None, None],
     )
 
 

@@ -1,31 +1,26 @@
 """From a camera's frames to the network's inputs, refusing what would give a made-up ray."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from gazerig.geometry import LEFT, RIGHT, Camera, CropSizes, View, normalise, warp_crop
-from gazerig.geometry.vectors import FloatArray, norm
+from gazerig.geometry import LEFT, RIGHT, Camera, CropSizes, View, warp_crop
+from gazerig.geometry.normalisation import normalise_rays
+from gazerig.geometry.vectors import FloatArray, norm, unit
 from gazerig.synth import InputError
-from gazerig.synth.dataset import read_image
+from gazerig.synth.images import read_image, to_grey
 from gazerig.train3d.network import Inputs
 
 LEAST_INTEROCULAR_PX = 16
 LEAST_FORWARD = 0.25  # about 75° off the axis
 FACE_DISTANCES_MM = (100, 5000)
-LEAST_TARGET_MM = 5
-
-
-class Capture(NamedTuple):
-    frame: np.ndarray | Path
-    """uint8 or uint16, grey or colour; or an image file."""
-    eye_points_px: ArrayLike
-    """(2, 2) The centres of the lid openings: the subject's left eye, then the right."""
-    camera: Camera
+STAND_IN_RAYS = unit(np.array([[0.05, 0, 1], [-0.05, 0, 1]]))
+T = TypeVar("T")
 
 
 CaptureLike: TypeAlias = tuple[np.ndarray | Path, ArrayLike, Camera]
@@ -40,46 +35,62 @@ class Cropped(NamedTuple):
 
 
 def crop(capture: CaptureLike, sizes: CropSizes) -> Cropped:
-    frame, eye_points_px, camera = capture
-    image = _grey(read_image(frame) if isinstance(frame, Path) else np.asarray(frame))
-    size_px = image.shape[::-1]
-    if camera.size_px not in (None, size_px):
-        expected = "×".join(map(str, camera.size_px or ()))
-        raise InputError(
-            f"the frame is {size_px[0]}×{size_px[1]} px, but the camera's are {expected}"
+    (cropped,) = crop_each([capture], sizes)
+    if isinstance(cropped, InputError):
+        raise cropped
+    return cropped
+
+
+def crop_each(captures: Sequence[CaptureLike], sizes: CropSizes) -> Iterator[Cropped | InputError]:
+    """The crops of each frame, or why it has none. The geometry is worked out for all at once."""
+    points = [_attempt(_check_eye_points, points_px) for _, points_px, _ in captures]
+    rays = np.tile(STAND_IN_RAYS, (len(captures), 1, 1))
+    rows_by_lens: dict[bytes, list[int]] = {}
+    for row, (_, _, camera) in enumerate(captures):
+        if not isinstance(points[row], InputError):
+            rows_by_lens.setdefault(camera.distortion.tobytes(), []).append(row)
+    for rows in rows_by_lens.values():
+        cameras = [captures[row][2] for row in rows]
+        focal_px, centre_px = np.array([(c.focal_px, c.centre_px) for c in cameras]).swapaxes(0, 1)[
+            :, :, None
+        ]
+        rays[rows] = Camera(focal_px, centre_px, cameras[0].distortion).unproject(
+            np.array([points[row] for row in rows])
         )
-    points_px = _check_eye_points(eye_points_px, size_px)
-    if not np.all(camera.unproject(points_px)[:, 2] > LEAST_FORWARD):
-        raise InputError("an eye point is outside the lens's view; is the focal length in px?")
-    views = normalise(camera, points_px, sizes)
-    if not FACE_DISTANCES_MM[0] < views.rough_distance_mm < FACE_DISTANCES_MM[1]:
-        raise InputError(
-            "the eye points put the face under 10 cm or over 5 m away; is the focal length in px?"
-        )
-    eyes = np.stack(
-        [warp_crop(image, camera, views.eyes[side], sizes.eye) for side in (LEFT, RIGHT)]
-    )
-    face = warp_crop(image, camera, views.face, sizes.face)
-    return Cropped(
-        eyes, face, views.eyes.view_from_cam, views.eyes.focal_px, views.rough_distance_mm
-    )
+    in_view = rays[..., 2].min(axis=1) > LEAST_FORWARD
+    views = normalise_rays(np.where(in_view[:, None, None], rays, STAND_IN_RAYS), sizes)
+
+    def cut(row: int) -> Cropped:
+        (frame, _, camera), points_px = captures[row], points[row]
+        image = to_grey(read_image(frame) if isinstance(frame, Path) else np.asarray(frame))
+        if isinstance(points_px, InputError):
+            raise points_px
+        _check_framing(image.shape[::-1], points_px, camera)
+        if not in_view[row]:
+            raise InputError("an eye point is outside the lens's view; is the focal length in px?")
+        if not FACE_DISTANCES_MM[0] < views.rough_distance_mm[row] < FACE_DISTANCES_MM[1]:
+            raise InputError(
+                "the face would be under 10 cm or over 5 m away; is the focal length in px?"
+            )
+        own = views.eyes[row]
+        eyes = np.stack([warp_crop(image, camera, own[side], sizes.eye) for side in (LEFT, RIGHT)])
+        face = warp_crop(image, camera, views.face[row], sizes.face)
+        return Cropped(eyes, face, own.view_from_cam, own.focal_px, views.rough_distance_mm[row])
+
+    return (_attempt(cut, row) for row in range(len(captures)))
 
 
 def batches(
     captures: Iterable[CaptureLike], sizes: CropSizes, dropped: dict[int, str], most: int
 ) -> Iterator[list[Cropped]]:
     """The usable frames. Each of the others is entered in `dropped` with its reason."""
-    batch = []
-    for number, capture in enumerate(captures):
-        try:
-            batch.append(crop(capture, sizes))
-        except InputError as error:
-            dropped[number] = str(error)
-        if len(batch) == most:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
+    remaining, first = iter(captures), 0
+    while some := list(islice(remaining, most)):
+        results = dict(enumerate(crop_each(some, sizes), first))
+        dropped |= {row: str(r) for row, r in results.items() if isinstance(r, InputError)}
+        if usable := [r for r in results.values() if isinstance(r, Cropped)]:
+            yield usable
+        first += len(some)
 
 
 def to_inputs(crops: list[Cropped], device: torch.device | None = None) -> Inputs:
@@ -90,42 +101,24 @@ def to_inputs(crops: list[Cropped], device: torch.device | None = None) -> Input
     return Inputs(eyes, face, View(view_from_cam, focal_px), rough_distance_mm)
 
 
-def check_targets(targets_mm: ArrayLike) -> FloatArray:
-    """(frames, eyes, 3), from one target a frame or one an eye."""
-    targets = np.asarray(targets_mm, dtype=float)
-    if targets.shape[1:] not in ((3,), (2, 3)) or not len(targets):
+def _attempt(work: Callable[[Any], T], argument: Any) -> T | InputError:
+    try:
+        return work(argument)
+    except InputError as error:
+        return error
+
+
+def _check_framing(size_px: tuple[int, ...], points_px: FloatArray, camera: Camera) -> None:
+    if camera.size_px not in (None, size_px):
+        expected = "×".join(map(str, camera.size_px or ()))
         raise InputError(
-            f"targets: give (frames, 3) or (frames, 2, 3) numbers, not {targets.shape}"
+            f"the frame is {size_px[0]}×{size_px[1]} px, but the camera's are {expected}"
         )
-    targets = targets.reshape(len(targets), -1, 3) + np.zeros((2, 3))
-    if len(missing := np.flatnonzero(~np.isfinite(targets).all(axis=(1, 2)))):
-        raise InputError(
-            f"targets: frame {missing[0]} (from 0) lacks x, y or z; fill it in, or leave it out"
-        )
-    if 0 < norm(targets).max() < LEAST_TARGET_MM:
-        raise InputError("targets: all are within 5 mm of the camera; give millimetres, not metres")
-    return targets
+    if np.any(points_px < -0.5) or np.any(points_px > np.array(size_px) - 0.5):
+        raise InputError("an eye point is off the image")
 
 
-def _grey(image: np.ndarray) -> np.ndarray:
-    if (
-        image.dtype not in (np.uint8, np.uint16)
-        or image.ndim < 2
-        or image.shape[2:] not in ((), (1,), (3,), (4,))
-    ):
-        raise InputError(
-            f"a frame is a grey or colour uint8 or uint16 image, not {image.dtype} {image.shape}"
-        )
-    if image.ndim == 2 and image.dtype == np.uint8:
-        return image
-    # The mean of the channels, as in training, which also suits RGB and BGR alike.
-    grey = np.atleast_3d(image)[..., :3].mean(axis=2, dtype=np.float32)
-    # 16-bit files often hold 10 or 12 bits. The network ignores exposure, so any scale will do.
-    scale = 255 / max(grey.max(), 1) if image.dtype == np.uint16 else 1
-    return (grey * scale).round().astype(np.uint8)
-
-
-def _check_eye_points(eye_points_px: ArrayLike, size_px: tuple[int, ...]) -> FloatArray:
+def _check_eye_points(eye_points_px: ArrayLike) -> FloatArray:
     try:
         points_px = np.asarray(eye_points_px, dtype=float)
     except (TypeError, ValueError):
@@ -137,8 +130,6 @@ def _check_eye_points(eye_points_px: ArrayLike, size_px: tuple[int, ...]) -> Flo
     # Many detectors give (0, 0) for an eye that they did not find.
     if not (np.isfinite(points_px).all() and points_px.any(axis=1).all()):
         raise InputError("an eye point is missing")
-    if np.any(points_px < -0.5) or np.any(points_px > np.array(size_px) - 0.5):
-        raise InputError("an eye point is off the image")
     if norm(points_px[LEFT] - points_px[RIGHT]) < LEAST_INTEROCULAR_PX:
         raise InputError(f"the eye points coincide, or are under {LEAST_INTEROCULAR_PX} px apart")
     if points_px[LEFT, 0] <= points_px[RIGHT, 0]:

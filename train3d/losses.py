@@ -23,7 +23,7 @@ def origin_hinge_px(origin_px: Tensor, crop: CropSize) -> Tensor:
 
 
 def distance_hinge_mm(correction: Tensor, rough_distance_mm: Tensor) -> Tensor:
-    return (((correction - 1).abs() - CORRECTION_LIMIT).relu() * rough_distance_mm).mean()
+    return (((correction - 1).abs() - CORRECTION_LIMIT).relu() * rough_distance_mm[:, None]).mean()
 
 
 def iris_distance_px(origin_px: Tensor, iris_px: Tensor) -> Tensor:
@@ -41,4 +41,8 @@ def penalties_mm(
     hinges_mm = mm_per_px * origin_hinge_px(prediction.origin_px, crop)
     hinges_mm += distance_hinge_mm(prediction.correction, examples.inputs.rough_distance_mm)
     iris_mm = mm_per_px * iris_distance_px(prediction.origin_px, examples.iris_px)
-    return config.hinge_weight * hinges_mm + config.iris_weight * iris_mm
+    total_mm = config.hinge_weight * hinges_mm + config.iris_weight * iris_mm
+    if examples.origin_mm is None:
+        return total_mm
+    origin_mm = norm(prediction.rays.origin_mm - examples.origin_mm).mean()
+    return total_mm + config.origin_weight * origin_mm

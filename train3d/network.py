@@ -7,8 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from gazerig.geometry import Ray, View, gaze_ray
+from gazerig.synth import InputError
 from gazerig.train3d import trunks
 from gazerig.train3d.config import Network
+from gazerig.train3d.own_code import call_own
 
 ACTIVATIONS: dict[str, type[nn.Module]] = {"silu": nn.SiLU, "relu": nn.ReLU}
 
@@ -36,7 +38,7 @@ class Features(NamedTuple):
 
     eyes: Tensor
     correction: Tensor
-    """(batch,) The distance correction c."""
+    """(batch, eyes) The distance correction c."""
     view_from_cam: Tensor
     focal_px: Tensor
     rough_distance_mm: Tensor
@@ -53,33 +55,49 @@ class GazeNetwork(nn.Module):
     mean_calibration: Tensor
     """(eyes, N) The mean over the training people, for a person who is not calibrated."""
     calibration_covariance: Tensor
+    """(eyes × N, eyes × N)"""
+    trains_in_bfloat16 = False
 
     def __init__(self, config: Network) -> None:
         super().__init__()
         self.config = config
         self.eye_trunk, eye_features = self._trunk(config.eye_layers, config.eye_px)
         self.face_trunk, face_features = self._trunk(config.face_layers, config.face_px)
-        self.distance_head = self._head(2 * eye_features + face_features, 1)
+        eyes_seen = 1 if config.distance_from == "own" else 2
+        self.distance_head = self._head(eyes_seen * eye_features + face_features, 1)
         self.gaze_head = self._head(eye_features + config.calibration_parameters + 1, 4)
         self.register_buffer("mean_calibration", torch.zeros(2, config.calibration_parameters))
-        self.register_buffer("calibration_covariance", torch.eye(config.calibration_parameters))
+        self.register_buffer("calibration_covariance", torch.eye(2 * config.calibration_parameters))
 
     def forward(self, inputs: Inputs, calibration: Tensor | None = None) -> Prediction:
         return self.project(self.features(inputs), calibration)
 
     def features(self, inputs: Inputs) -> Features:
-        eyes = self.eye_trunk(_standardise(inputs.eyes.flatten(0, 1))).unflatten(0, (-1, 2))
-        face = self.face_trunk(_standardise(inputs.face))
-        output = self.distance_head(torch.cat([eyes.flatten(1), face], dim=1))
-        views, correction = inputs.eye_views, 1 + CORRECTION_UNIT * output[:, 0]
+        eyes, face = _standardise(inputs.eyes.flatten(0, 1)), _standardise(inputs.face)
+        # Only the trunks: the heads regress to finer than bfloat16 can hold.
+        with torch.autocast(
+            eyes.device.type, torch.bfloat16, self.training and self.trains_in_bfloat16
+        ):
+            eyes, face = self.eye_trunk(eyes), self.face_trunk(face)
+        eyes, views = eyes.float().unflatten(0, (-1, 2)), inputs.eye_views
+        correction = 1 + CORRECTION_UNIT * self.distance(eyes, face.float())
         return Features(
             eyes, correction, views.view_from_cam, views.focal_px, inputs.rough_distance_mm
         )
 
+    def distance(self, eyes: Tensor, face: Tensor) -> Tensor:
+        """(batch, eyes) From the trunks' features: how far c is from 1, in tenths."""
+        if self.config.distance_from == "both":
+            return self.distance_head(torch.cat([eyes.flatten(1), face], dim=1)).expand(-1, 2)
+        seen = [eyes, face[:, None].expand(-1, 2, -1)]
+        if self.config.distance_from == "mixed":
+            seen.append(eyes.flip(1).roll(int(self.training), dims=0))
+        return self.distance_head(torch.cat(seen, dim=2).flatten(0, 1)).reshape(-1, 2)
+
     def last_layer(self, features: Features, calibration: Tensor | None = None) -> Tensor:
         """(batch, eyes, width) `calibration` is (eyes, N) or (batch, eyes, N)."""
         calibration = self.mean_calibration if calibration is None else calibration
-        c = features.correction[:, None, None].expand(-1, 2, 1)
+        c = features.correction[..., None]
         joined = [features.eyes, calibration.expand(c.shape[0], 2, -1), (c - 1) / CORRECTION_UNIT]
         hidden = torch.cat(joined, dim=2).flatten(0, 1)
         for layer in list(self.gaze_head)[:-1]:
@@ -90,7 +108,7 @@ class GazeNetwork(nn.Module):
         output = self.gaze_head[-1](self.last_layer(features, calibration))
         origin_px = output[..., :2] * (ORIGIN_UNIT_INTEROCULAR * self.config.eye_interocular_px)
         direction_2d = output[..., 2:] * DIRECTION_UNIT
-        c = features.correction[:, None].expand(-1, 2)
+        c = features.correction
         if self.config.direction_over_c:
             direction_2d = direction_2d / c[..., None].clamp(min=SMALLEST_CORRECTION)
         if self.config.fixed_origin:
@@ -103,20 +121,28 @@ class GazeNetwork(nn.Module):
     def keep_population(self, calibrations: Tensor) -> None:
         """Of the (people, eyes, N) table, keep only the mean and covariance."""
         self.mean_calibration.copy_(calibrations.mean(dim=0))
-        # Both eyes go through one head, so they share a covariance.
-        apart = (calibrations - self.mean_calibration).flatten(0, 1)
+        apart = calibrations - self.mean_calibration
+        # Both eyes go through one head, so a person with the eyes swapped is as likely.
+        apart = torch.cat([apart, apart.flip(1)]).flatten(1)
         self.calibration_covariance.copy_(apart.T @ apart / len(apart))
 
     def _trunk(
         self, layers: tuple[tuple[int, int, int], ...], size_px: tuple[int, int]
     ) -> tuple[nn.Module, int]:
         activation = ACTIVATIONS[self.config.activation]
-        is_resnet = self.config.trunk == "resnet18"
-        trunk = (
-            trunks.resnet18(activation) if is_resnet else trunks.plain(layers, activation, size_px)
-        )
-        with torch.no_grad():
-            features = trunk.eval()(torch.zeros(1, 1, size_px[1], size_px[0])).shape[1]
+        if self.config.trunk == "plain":
+            trunk = trunks.plain(layers, activation, size_px)
+        elif self.config.trunk == "resnet18":
+            trunk = trunks.resnet18(activation).extend([nn.AdaptiveAvgPool2d(1), nn.Flatten()])
+        else:
+            own = call_own("network.trunk", self.config.trunk, size_px, nn.Module)
+            trunk = nn.Sequential(own, nn.Flatten())
+        try:
+            with torch.no_grad():
+                features = trunk.eval()(torch.zeros(2, 1, size_px[1], size_px[0])).shape[1]
+        except Exception as error:
+            shape = f"(batch, 1, {size_px[1]}, {size_px[0]})"
+            raise InputError(f"network.trunk: fails on {shape} images: {error}") from error
         return trunk.train().to(memory_format=torch.channels_last), features  # type: ignore[call-overload]
 
     def _head(self, inputs: int, outputs: int) -> nn.Sequential:
@@ -131,6 +157,12 @@ class GazeNetwork(nn.Module):
             last.weight.data *= 0.1
             last.bias.data *= 0
         return head.append(last)
+
+
+def build_network(config: Network) -> GazeNetwork:
+    if config.model:
+        return call_own("network.model", config.model, config, GazeNetwork)
+    return GazeNetwork(config)
 
 
 def _standardise(grey: Tensor) -> Tensor:

@@ -28,7 +28,7 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for weight in group["params"]:
+            for weight in (weight for weight in group["params"] if weight.grad is not None):
                 if not self.state[weight]:
                     self.state[weight]["momentum"] = torch.zeros_like(weight)
                 momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - MUON_MOMENTUM)
@@ -70,6 +70,11 @@ def make_optimisers(
         adam,
         Muon([p for p in matrices if p in hidden], config.learning_rate, config.weight_decay),
     ]
+
+
+def set_learning_rates(optimisers: list[torch.optim.Optimizer], share: float) -> None:
+    for group in (group for optimiser in optimisers for group in optimiser.param_groups):
+        group["lr"] = share * group.setdefault("peak_lr", group["lr"])
 
 
 def pace(step: int, steps: int, config: Training) -> float:

@@ -22,7 +22,7 @@ class Tracked(NamedTuple):
     poses: Poses
     rays: Ray
     """(frames, eyes); NaN where the tracker lost the eye."""
-    rough_distance_mm: FloatArray
+    rough_origin_mm: FloatArray
     parameters: FloatArray
     """(frames, eyes, N) What calibration fitted."""
 
@@ -71,6 +71,6 @@ def track(
         yield Tracked(
             poses,
             Ray(by_frame(rays.origin_mm), by_frame(rays.direction)),
-            test.features.rough_distance_mm.double().cpu().numpy(),
+            test.rough_origin_mm,
             np.repeat(parameters, len(indices) // len(people), axis=0),
         )

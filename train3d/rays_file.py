@@ -7,8 +7,9 @@ import pandas as pd
 
 from gazerig.geometry import Ray
 from gazerig.synth import InputError
+from gazerig.synth.csv_file import to_csv
 from gazerig.synth.folders import write_whole
-from gazerig.synth.table import SIDES
+from gazerig.synth.recordings import SIDES
 
 COLUMNS = [
     f"{side}_{name.format(axis)}"
@@ -21,9 +22,8 @@ COLUMNS = [
 def write_rays(path: Path, images: pd.Series, rays: Ray) -> None:
     numbers = np.concatenate([rays.origin_mm, rays.direction], axis=-1).reshape(len(images), -1)
     table = pd.DataFrame(numbers, columns=COLUMNS)
-    # The same path, but one that a spreadsheet will not run as a formula.
-    table.insert(0, "image", images.str.replace(r"^(?=[=+@-])", "./", regex=True).to_numpy())
-    write_whole(path, table.to_csv(index=False, float_format="%.7g"))
+    table.insert(0, "image", images.str.replace("\\", "/").to_numpy())
+    write_whole(path, to_csv(table))
 
 
 def check_replaceable(path: Path) -> None:

@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 from gazerig.geometry import Camera, Ray, Screen
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth import InputError
+from gazerig.synth.recordings import check_targets
 from gazerig.train3d.calibration import Encoded, by_frame, fit_parameters
 from gazerig.train3d.calibration_file import PersonalCalibration, TargetResidual
-from gazerig.train3d.frames import CaptureLike, Cropped, batches, check_targets, crop, to_inputs
+from gazerig.train3d.frames import CaptureLike, Cropped, batches, crop, to_inputs
 from gazerig.train3d.model_file import load_model
 from gazerig.train3d.network import GazeNetwork
 
@@ -45,9 +46,11 @@ class Tracker:
         self.calibration: PersonalCalibration | None = None
 
     @classmethod
-    def load(cls, model: str | Path, calibration: str | Path | None = None) -> Self:
+    def load(
+        cls, model: str | Path, calibration: str | Path | None = None, trust_code: bool = False
+    ) -> Self:
         """`model` is a model file, or the folder that `gazerig train` wrote."""
-        network = load_model(model)
+        network = load_model(model, trust_code)
         weights = (tensor.numpy().tobytes() for tensor in network.state_dict().values())
         tracker = cls(network, hashlib.sha256(b"".join(weights)).hexdigest()[:16])
         if calibration is not None:

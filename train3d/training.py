@@ -1,34 +1,30 @@
 """Training: section 3.4 of Lindén et al."""
 
-import copy
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from pathlib import Path
 
 import torch
 from torch import nn
-from torch.optim.lr_scheduler import LambdaLR
 
 from gazerig.synth import InputError, Scene
+from gazerig.train3d.checkpoint import CurvePoint, TrainingState
 from gazerig.train3d.config import Network, Training
 from gazerig.train3d.data import SceneData, TrainingData
-from gazerig.train3d.examples import prefetched, step_count
+from gazerig.train3d.examples import Examples, prefetched, step_count
+from gazerig.train3d.hardware import pick_device, speed_up
 from gazerig.train3d.losses import miss_mm, penalties_mm
-from gazerig.train3d.network import GazeNetwork
-from gazerig.train3d.optimisers import make_optimisers, pace
+from gazerig.train3d.network import GazeNetwork, build_network
+from gazerig.train3d.optimisers import make_optimisers, pace, set_learning_rates
+
+SAVE_SECONDS = 20
+MOST_SAVING_SHARE = 0.02
 
 
 class DivergedError(InputError):
     pass
-
-
-class CurvePoint(NamedTuple):
-    samples: int
-    train_miss_mm: float
-    """The mean since the last point."""
-    validation_miss_mm: float
 
 
 @dataclass(frozen=True)
@@ -40,23 +36,19 @@ class Trained:
     render_seconds: float
 
 
-def pick_device(config: Training) -> torch.device:
-    has_gpu = torch.cuda.is_available()
-    if config.device == "cuda" and not has_gpu:
-        raise InputError('train.device: torch finds no CUDA GPU here; use "auto" or "cpu"')
-    return torch.device("cuda" if has_gpu and config.device != "cpu" else "cpu")
-
-
 def train(
     source: Scene | TrainingData,
     architecture: Network,
     config: Training,
     seed: int = 0,
     on_progress: Callable[[int], None] = lambda samples: None,
+    checkpoint: Path | None = None,
 ) -> Trained:
-    started, device = time.perf_counter(), pick_device(config)
+    """With a checkpoint, it carries on from there, and ends as if it had never stopped."""
+    device = pick_device(config)
     torch.manual_seed(seed)
-    network = GazeNetwork(architecture).to(device)
+    network = build_network(architecture).to(device)
+    speed_up(network, config, device)
     data = (
         SceneData(source, architecture, config, seed, device)
         if isinstance(source, Scene)
@@ -64,41 +56,49 @@ def train(
     )
     calibrations = nn.Parameter(network.mean_calibration.repeat(data.people, 1, 1))
     optimisers = make_optimisers(network, calibrations, config)
-    steps = step_count(config)
-    schedules = [LambdaLR(each, lambda step: pace(step, steps, config)) for each in optimisers]
-    validation_steps = {
-        math.ceil(steps * (n + 1) / config.validations) for n in range(config.validations)
-    }
+    state = TrainingState(network, calibrations, optimisers, torch.zeros((), device=device))
+    if checkpoint:
+        state.restore(checkpoint)
+    started, data.clock.seconds = time.perf_counter() - state.seconds, state.render_seconds
 
-    batches = data.batches()
-    curve: list[CurvePoint] = []
-    best_weights, seen, recent_miss_mm = network.state_dict(), 0, torch.zeros((), device=device)
-    for step, batch in enumerate(batches if device.type == "cpu" else prefetched(batches), 1):
-        prediction = network(batch.inputs, calibrations[batch.person])
-        miss = miss_mm(prediction, batch)
-        (miss + penalties_mm(prediction, batch, architecture.crop_sizes.eye, config)).backward()
-        for optimiser, schedule in zip(optimisers, schedules, strict=True):
-            optimiser.step()
-            optimiser.zero_grad()
-            schedule.step()
-        seen += len(batch.person)
-        recent_miss_mm += miss.detach() * len(batch.person)
-        on_progress(seen)
+    steps, save_at = step_count(config), state.seconds + SAVE_SECONDS
+    shares = range(1, config.validations + 1)
+    validation_steps = {math.ceil(steps * share / config.validations) for share in shares}
+    batches = data.batches(state.step)
+    for batch in batches if device.type == "cpu" else prefetched(batches):
+        set_learning_rates(optimisers, pace(state.step, steps, config))
+        _learn(state, batch, config)
+        if validates := state.step in validation_steps:
+            state.record(_validate(state, data))
+        state.seconds, state.render_seconds = time.perf_counter() - started, data.clock.seconds
+        if checkpoint and (validates or state.seconds > save_at):
+            state.save(checkpoint)
+            saving_seconds = time.perf_counter() - started - state.seconds
+            save_at = state.seconds + max(SAVE_SECONDS, saving_seconds / MOST_SAVING_SHARE)
+        on_progress(state.samples)
 
-        if step in validation_steps:
-            network.keep_population(calibrations)
-            finite = all(
-                weight.isfinite().all() for weight in (calibrations, *network.parameters())
-            )
-            validation_mm = data.validation_miss_mm(network.eval()) if finite else math.nan
-            network.train()
-            if not math.isfinite(validation_mm):
-                raise DivergedError(f"diverged by sample {seen:,}; lower train.learning_rate")
-            if all(validation_mm < point.validation_miss_mm for point in curve):
-                best_weights = copy.deepcopy(network.state_dict())
-            since = seen - (curve[-1].samples if curve else 0)
-            curve.append(CurvePoint(seen, recent_miss_mm.item() / since, validation_mm))
-            recent_miss_mm.zero_()
+    network.load_state_dict(state.best_weights)
+    return Trained(network.eval(), state.curve, state.seconds, state.render_seconds)
 
-    network.load_state_dict(best_weights)
-    return Trained(network.eval(), curve, time.perf_counter() - started, data.clock.seconds)
+
+def _learn(state: TrainingState, batch: Examples, config: Training) -> None:
+    prediction = state.network(batch.inputs, state.calibrations[batch.person])
+    miss, crop = miss_mm(prediction, batch), state.network.config.crop_sizes.eye
+    (miss + penalties_mm(prediction, batch, crop, config)).backward()
+    for optimiser in state.optimisers:
+        optimiser.step()
+        optimiser.zero_grad()
+    state.step += 1
+    state.samples += len(batch.person)
+    state.recent_miss_mm += miss.detach() * len(batch.person)
+
+
+def _validate(state: TrainingState, data: TrainingData) -> float:
+    network = state.network
+    network.keep_population(state.calibrations)
+    finite = all(weight.isfinite().all() for weight in (state.calibrations, *network.parameters()))
+    validation_mm = data.validation_miss_mm(network.eval()) if finite else math.nan
+    network.train()
+    if not math.isfinite(validation_mm):
+        raise DivergedError(f"diverged by sample {state.samples:,}; lower train.learning_rate")
+    return float(validation_mm)

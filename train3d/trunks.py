@@ -1,4 +1,4 @@
-"""The convolutional trunks. Each turns (batch, 1, height, width) into (batch, features)."""
+"""The convolutional trunks."""
 
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -28,11 +28,11 @@ class BasicBlock(nn.Module):
         return self.act(residual + self.downsample(x))
 
 
-def resnet18(activation: type[nn.Module]) -> nn.Sequential:
+def resnet18(activation: type[nn.Module], colours: int = 1) -> nn.Sequential:
     """The convolutional part of ResNet-18, with timm's names for its weights."""
     inputs = RESNET18_CHANNELS[0]
     layers: OrderedDict[str, nn.Module] = OrderedDict(
-        conv1=nn.Conv2d(1, inputs, 7, 2, 3, bias=False),
+        conv1=nn.Conv2d(colours, inputs, 7, 2, 3, bias=False),
         bn1=nn.BatchNorm2d(inputs),
         act1=activation(),
         maxpool=nn.MaxPool2d(3, 2, 1),
@@ -42,7 +42,6 @@ def resnet18(activation: type[nn.Module]) -> nn.Sequential:
             BasicBlock(inputs, outputs, activation), BasicBlock(outputs, outputs, activation)
         )
         inputs = outputs
-    layers.update(pool=nn.AdaptiveAvgPool2d(1), flatten=nn.Flatten())
     return nn.Sequential(layers)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gazerig import __version__
-from gazerig.cli import rendering, studying, tracking
+from gazerig.cli import fixations, rendering, studying, tracking
 
 app = typer.Typer(
     help="3D gaze studies on synthetic infrared eye images.",
@@ -36,6 +36,8 @@ def main(
 COMMANDS: tuple[Callable[..., None], ...] = (
     studying.study,
     studying.report,
+    studying.init,
+    studying.check,
     rendering.preview,
     rendering.render,
     rendering.mesh,
@@ -47,3 +49,10 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 )
 for command in COMMANDS:
     app.command()(command)
+
+fixations_app = typer.Typer(
+    help="Predict where people look in pictures.", no_args_is_help=True, rich_markup_mode=None
+)
+for command in (fixations.train, fixations.predict, fixations.score):
+    fixations_app.command()(command)
+app.add_typer(fixations_app, name="fixations")

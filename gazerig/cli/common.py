@@ -40,5 +40,7 @@ def one_line_errors() -> Iterator[None]:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(2) from None
     except KeyboardInterrupt:
-        typer.echo("stopped; a study or a render carries on if you run it again", err=True)
+        typer.echo(
+            "stopped; a study, training, render or import carries on if you run it again", err=True
+        )
         raise typer.Exit(130) from None

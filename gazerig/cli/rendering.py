@@ -29,9 +29,10 @@ def render(
 ) -> None:
     """Write a dataset of frames, masks and labels. Run it again to resume."""
     with one_line_errors():
-        from gazerig.cli.terminal import progress
         from gazerig.synth import Scene
-        from gazerig.synth.dataset import LABELS, render_dataset
+        from gazerig.synth.dataset import render_dataset
+        from gazerig.synth.progress import progress
+        from gazerig.synth.recordings import LABELS
 
         scene = Scene.load(source, parse_changes(changes))
         with progress({"frames": count}) as update:

@@ -1,15 +1,14 @@
 """Commands for studies."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gazerig.cli.common import (
-    Changes,
-    one_line_errors,
-    parse_changes,
-)
+from gazerig.cli.common import Changes, SceneName, Seed, one_line_errors, parse_changes
+
+if TYPE_CHECKING:
+    from gazerig.studies.results import Results
 
 
 def study(
@@ -23,49 +22,92 @@ def study(
     preset: Annotated[str | None, typer.Option(help="quick (the default), cpu or paper.")] = None,
     seeds: Annotated[int | None, typer.Option(min=1, help="Runs of each arm.")] = None,
     changes: Changes = None,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Runs at a time; one a core.")] = None,
+    vary: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=[A,B]", help="A factor. Two give a grid.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Trainings at a time; by default one a core or GPU.")
+    ] = None,
+    slurm: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Send the runs to Slurm, as this TOML says.")
+    ] = None,
 ) -> None:
-    """Train and test every arm of a study, and write its report."""
+    """Train and test every arm of a study, and write its report. Run it again to resume."""
     with one_line_errors():
-        from gazerig.cli.terminal import progress
-        from gazerig.studies.folder import StudyFolder
-        from gazerig.studies.runner import default_jobs, pending, run_all
-        from gazerig.studies.study import Study
+        from gazerig.studies.running import run_study
+        from gazerig.synth.settings import InputError, flatten
 
-        plan = Study.load(
-            source, preset, parse_changes(changes) | ({"seeds": seeds} if seeds else {})
+        factors = {}
+        for key, values in (
+            pair for text in vary or [] for pair in flatten(parse_changes([text])).items()
+        ):
+            if key in factors:
+                raise InputError(f"--vary: {key} is given twice; put all its values in one list")
+            factors[key] = values
+        results = run_study(
+            source,
+            out,
+            preset=preset,
+            seeds=seeds,
+            changes=parse_changes(changes),
+            vary=factors,
+            jobs=jobs,
+            slurm=slurm,
         )
-        for note in plan.notes:
-            typer.echo(f"note: {note}", err=True)
-        folder = StudyFolder(out)
-        with folder.holding(plan):
-            waiting = [run for run in plan.runs if not folder.run(run.name).finished]
-            typer.echo(f"{len(waiting)} of {len(plan.runs)} runs to do")
-            if groups := pending(plan.runs, folder):
-                usual_jobs = default_jobs(waiting)
-                with progress({name: runs[0].work for name, runs in groups.items()}) as update:
-                    run_all(groups, folder, jobs or usual_jobs, update)
-            _report(out)
+        _show(results)
 
 
 def report(folder: Annotated[Path, typer.Argument(help="A study's output folder.")]) -> None:
     """Redraw a study's report and figures from its stored results."""
     with one_line_errors():
-        _report(folder)
+        from gazerig.studies.running import read_study
+
+        results = read_study(folder)
+        results.write_report()
+        _show(results)
 
 
-def _report(path: Path) -> None:
+def init(
+    name: Annotated[str, typer.Argument(help="A built-in study or scene.")],
+    file: Annotated[Path, typer.Argument(help="The TOML file to write.")],
+    scene: Annotated[
+        bool, typer.Option("--scene", help="The scene, if a study shares its name.")
+    ] = False,
+) -> None:
+    """Write a commented copy of a built-in study or scene, to start from."""
+    with one_line_errors():
+        from gazerig.studies.starter import write_starter
+
+        write_starter(name, file, scene)
+        typer.echo(f"Wrote {file}")
+
+
+def check(
+    source: SceneName,
+    out: Annotated[Path, typer.Option(help="A new or empty folder, or an earlier check's.")],
+    noise_deg: Annotated[float, typer.Option(help="SD of the tracker's error on each axis.")] = 0.5,
+    seed: Seed = 0,
+    changes: Changes = None,
+) -> None:
+    """Say, with no training, whether a target layout pins down the gaze origin."""
+    with one_line_errors():
+        from gazerig.studies.layout import LayoutCheck
+        from gazerig.studies.report.layout_figure import FIGURE, write_check
+        from gazerig.synth import Scene
+
+        found = LayoutCheck.of(Scene.load(source, parse_changes(changes)), noise_deg, seed)
+        write_check(found, out)
+        typer.echo("\n".join([*found.describe(), f"Plot: {out / FIGURE}"]))
+
+
+def _show(results: "Results") -> None:
     from gazerig.cli.terminal import print_results
-    from gazerig.studies.folder import StudyFolder
-    from gazerig.studies.report.page import write_report
-    from gazerig.studies.results import Results
 
-    folder = StudyFolder(path)
-    results = Results.read(folder)
     if results.arms:
-        write_report(results, folder)
         print_results(results)
-        typer.echo(f"Report: {folder.report}")
+        typer.echo(f"Report: {results.folder.report}")
+    if results.queued:
+        typer.echo(f"Slurm has {len(results.queued)} runs. Run this command again to collect them.")
     for name, reason in results.failures.items():
         typer.echo(f"error: {name} did not finish: {reason}", err=True)
     if results.failures:

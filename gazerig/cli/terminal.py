@@ -1,91 +1,54 @@
-"""Progress and results in the terminal."""
+"""Results in the terminal."""
 
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
 
 if TYPE_CHECKING:
+    from gazerig.studies.report.sheets import Sheet
     from gazerig.studies.results import Results
     from gazerig.train3d.calibration_file import PersonalCalibration
 
-LOG_EVERY_SECONDS = 30
-TABLE_COLUMNS = 120
+TABLE_COLUMNS = 160
 MOST_RESIDUALS_SHOWN = 25
 
 
-@contextmanager
-def progress(totals: Mapping[str, int]) -> Iterator[Callable[[str, int], None]]:
-    """Yields `update(name, done)`. A terminal gets bars, and a log file a line now and then."""
-    console = Console(markup=False, highlight=False, stderr=True)
-    bars = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
-        console=console,
-        refresh_per_second=2,
-        speed_estimate_period=120,
-        disable=not console.is_terminal,
-    )
-    whole = bars.add_task("all", total=sum(totals.values()))
-    parts = {
-        name: bars.add_task(name, total=total, visible=False) for name, total in totals.items()
-    }
-    next_line = time.monotonic() + LOG_EVERY_SECONDS
-    updated: dict[str, float] = {}
-
-    def update(name: str, done: int) -> None:
-        nonlocal next_line
-        # rich estimates speed from its last 1000 updates, which must span more than a moment.
-        if done < totals[name] and time.monotonic() < updated.get(name, 0) + 0.5:
-            return
-        updated[name] = time.monotonic()
-        bars.advance(whole, done - bars.tasks[parts[name]].completed)
-        bars.update(parts[name], completed=done, visible=len(parts) > 1 and done < totals[name])
-        task = bars.tasks[whole]
-        if bars.disable and time.monotonic() > next_line and task.time_remaining:
-            next_line = time.monotonic() + LOG_EVERY_SECONDS
-            left = timedelta(seconds=task.time_remaining)
-            console.print(f"{task.percentage:3.0f}% done, {left} remaining")
-
-    with bars:
-        yield update
-
-
 def print_results(results: "Results") -> None:
-    from gazerig.studies.report.answers import answer
-    from gazerig.studies.report.tables import overall
+    from gazerig.studies.comparisons import ONE_SEED
+    from gazerig.studies.report import tables
+    from gazerig.studies.report.answers import ONE_SEED_ADVICE, answers
 
     console = Console(markup=False, highlight=False, emoji=False)
-    for test_set in results.test_sets:
-        text = overall(results, test_set)
-        numbers = (
-            Column(
-                heading.replace("Distance", "Dist.").replace(" (", "\n("),
-                justify="right",
-                min_width=5,
-            )
-            for heading in text.headings[1:]
-        )
-        arm = Column(text.headings[0], overflow="fold", max_width=24)
-        table = Table(arm, *numbers, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False)
-        for row in text.rows:
-            table.add_row(row[0], *(cell.replace(" ± ", "\n±") for cell in row[1:]))
-        console.print(f"\n{text.title}", style="bold")
-        # Better that a narrow terminal wraps the lines than that names and numbers are cut.
-        Console(markup=False, highlight=False, emoji=False, width=TABLE_COLUMNS).print(table)
-    for question in results.outline.questions:
-        found = answer(question, results)
-        console.print(f"\n{question.ask}", style="bold")
+    for sheet in [*tables.overall(results), *tables.published(results)]:
+        print_sheet(sheet, intervals=False)
+    for sheet in () if results.outline.questions else tables.comparisons(results):
+        print_sheet(sheet)
+    for found in answers(results):
+        console.print(f"\n{found.question.ask}", style="bold")
         console.print(f"{found.verdict} {found.sentence}")
+    if any(each.verdict == ONE_SEED for each in results.compared):
+        console.print(f"\n{ONE_SEED_ADVICE}", soft_wrap=True)
     console.print()
+
+
+def print_sheet(sheet: "Sheet", intervals: bool = True) -> None:
+    if not sheet.rows:
+        return
+    columns = (
+        Column(
+            heading.replace(" (", "\n("), justify="right" if numeric else "left", overflow="fold"
+        )
+        for heading, numeric in zip(sheet.headings, sheet.numeric, strict=True)
+    )
+    table = Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False)
+    for row in sheet.rows:
+        table.add_row(*(str(c) if intervals or isinstance(c, str) else c.value for c in row))
+    # Better that a narrow terminal wraps the lines than that names and numbers are cut.
+    console = Console(markup=False, highlight=False, emoji=False, width=TABLE_COLUMNS)
+    console.print(f"\n{sheet.title}", style="bold")
+    console.print(table)
 
 
 def print_residuals(calibration: "PersonalCalibration") -> None:

@@ -4,14 +4,20 @@ import warnings
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gazerig.cli.common import Changes, Seed, check_output_file, one_line_errors, parse_changes
 
+if TYPE_CHECKING:
+    from gazerig.synth.recordings import Recordings
+
 Model = Annotated[Path, typer.Argument(help="A model file, or the folder that train wrote.")]
 Dataset = Annotated[Path, typer.Argument(help="A folder with images and labels.csv.")]
+TrustCode = Annotated[
+    bool, typer.Option("--trust-code", help="Import the network's own code, which the model names.")
+]
 POOR_FIT = "note: the calibration fits poorly; were its targets in camera coordinates, in mm?"
 FIXED_ORIGIN = (
     "note: this model keeps each ray's origin at the detected eye and the rough distance, "
@@ -28,10 +34,10 @@ def train(
     seed: Seed = 0,
     changes: Changes = None,
 ) -> None:
-    """Train a personalised network, and write model.safetensors."""
+    """Train a personalised network, and write model.safetensors. Run it again to resume."""
     with one_line_errors():
-        from gazerig.cli.terminal import progress
         from gazerig.studies.single import TrainingJob
+        from gazerig.synth.progress import progress
         from gazerig.train3d.model_file import MODEL_NAME
 
         job = TrainingJob.plan(source, preset, parse_changes(changes))
@@ -41,7 +47,7 @@ def train(
             typer.echo(FIXED_ORIGIN, err=True)
         with progress({"train": job.recipe.train.samples}) as update:
             trained, dropped = job.run(out, seed, lambda done: update("train", done))
-        _count_dropped(dropped)
+        _count_dropped(dropped, job.recordings)
         best_mm = min(point.validation_miss_mm for point in trained.curve)
         typer.echo(f"Mean miss on validation people: {best_mm:.1f} mm\nModel: {out / MODEL_NAME}")
 
@@ -51,23 +57,26 @@ def calibrate(
     dataset: Dataset,
     out: Annotated[Path, typer.Option(help="The JSON file to write.")],
     person: Annotated[str | None, typer.Option(help="Needed if there are several.")] = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Fit one person's parameters to frames with known targets."""
     with one_line_errors():
         from gazerig import Tracker
         from gazerig.cli.terminal import print_residuals
         from gazerig.synth import InputError
+        from gazerig.synth.recordings import Recordings
         from gazerig.train3d.calibration_file import PersonalCalibration
-        from gazerig.train3d.recordings import Recordings
 
         check_output_file(out, ".json")
         earlier = (
             PersonalCalibration.load(out) if out.exists() else None
         )  # nothing else is replaced
         recordings = Recordings.open(dataset).of_person(person)
-        calibration = Tracker.load(model).calibrate(recordings.captures(), recordings.targets_mm())
+        calibration = Tracker.load(model, None, trust_code).calibrate(
+            recordings.captures(), recordings.targets_mm()
+        )
         print_residuals(calibration)
-        _count_dropped(calibration.dropped)
+        _count_dropped(calibration.dropped, recordings)
         if calibration.is_poor:
             typer.echo(POOR_FIT, err=True)
             if earlier and calibration.typical_residual_deg > 2 * earlier.typical_residual_deg:
@@ -82,17 +91,18 @@ def predict(
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     calibration: Annotated[Path | None, typer.Option(help="A file from calibrate.")] = None,
     person: Annotated[str | None, typer.Option(help="Only this person's frames.")] = None,
+    trust_code: TrustCode = False,
 ) -> None:
     """Write both eyes' rays for each frame."""
     with one_line_errors():
         from gazerig import Tracker
+        from gazerig.synth.recordings import Recordings
         from gazerig.train3d.rays_file import check_replaceable, write_rays
-        from gazerig.train3d.recordings import Recordings
         from gazerig.train3d.tracker import UncalibratedWarning
 
         check_output_file(out, ".csv")
         check_replaceable(out)
-        tracker, recordings = Tracker.load(model, calibration), Recordings.open(dataset)
+        tracker, recordings = Tracker.load(model, calibration, trust_code), Recordings.open(dataset)
         if person is not None:
             recordings = recordings.of_person(person)
         elif calibration and "person" in recordings.table and recordings.people.nunique() > 1:
@@ -107,7 +117,7 @@ def predict(
             typer.echo(FIXED_ORIGIN, err=True)
         with warnings.catch_warnings(action="ignore", category=UncalibratedWarning):
             gaze = tracker.predict_batch(recordings.captures())
-        _count_dropped(gaze.dropped)
+        _count_dropped(gaze.dropped, recordings)
         found = len(recordings.table) - len(gaze.dropped)
         if not found and out.exists():
             typer.echo(f"error: no frame can be used, so {out} is left as it is", err=True)
@@ -119,7 +129,9 @@ def predict(
 
 
 def export(
-    model: Model, out: Annotated[Path, typer.Option(help="The ONNX file to write.")]
+    model: Model,
+    out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
+    trust_code: TrustCode = False,
 ) -> None:
     """Export a model to ONNX, and check it against torch."""
     with one_line_errors():
@@ -127,12 +139,15 @@ def export(
         from gazerig.train3d.onnx_export import export_onnx
 
         check_output_file(out, ".onnx")
-        gap_mm, gap_deg = export_onnx(load_model(model), out)
+        gap_mm, gap_deg = export_onnx(load_model(model, trust_code), out)
         typer.echo(f"Within {gap_mm:.1g} mm and {gap_deg:.1g}° of torch: {out}")
 
 
-def _count_dropped(dropped: Mapping[int, str]) -> None:
+def _count_dropped(dropped: Mapping[int, str], recordings: "Recordings | None") -> None:
     kind_of = {row: reason.partition(": ")[0] for row, reason in dropped.items()}
     for kind, count in Counter(kind_of.values()).items():
         row = next(row for row in dropped if kind_of[row] == kind)
-        typer.echo(f"left out {count:,}, such as frame {row} (from 0): {dropped[row]}", err=True)
+        line = recordings.table.index[row] if recordings else row
+        typer.echo(
+            f"left out {count:,}, such as line {line} of the table: {dropped[row]}", err=True
+        )

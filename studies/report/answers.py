@@ -1,15 +1,17 @@
 """Answering a study's questions in words, from its numbers."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-import pandas as pd
-
-from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, quantity, suffix
+from gazerig.studies.arms import pairs
+from gazerig.studies.comparisons import HIGHER, LOWER, UNSHOWN, Comparison
+from gazerig.studies.metrics import label, number, quantity, suffix
 from gazerig.studies.results import Results
 from gazerig.studies.schema import Question
 
-NOTABLE_RATIO = 1.05
-"""Arms closer than this are called alike."""
+VERDICTS = {LOWER: "Yes.", HIGHER: "No, the reverse.", UNSHOWN: "No difference shown."}
+ONE_SEED_ADVICE = "One seed gives no verdict of significance; run it again with --seeds 3 for one."
 
 
 @dataclass(frozen=True)
@@ -20,47 +22,36 @@ class Answer:
     details: tuple[str, ...] = ()
 
 
-def answer(question: Question, results: Results) -> Answer:
-    arms = (question.arm, question.against)
-    seeds = [{result.run.seed for result in results.arms.get(arm, [])} for arm in arms]
-    paired = sorted(seeds[0] & seeds[1])
-    if not paired:
-        return Answer(question, "Not answered.", f"It needs finished runs of {' and '.join(arms)}.")
-
-    def values(metric: str, test_set: str = MAIN_TEST_SET) -> tuple[pd.Series, pd.Series]:
-        ours, theirs = (results.by_seed(arm, metric + suffix(test_set))[paired] for arm in arms)
-        return ours, theirs
-
-    def compare(metric: str, test_set: str = MAIN_TEST_SET) -> str:
-        ours, theirs = (series.mean() for series in values(metric, test_set))
-        return (
-            f"{METRICS[metric].label} is {quantity(metric, ours)} for {question.arm} against "
-            f"{quantity(metric, theirs)} for {question.against} ({change(abs(ours), abs(theirs))})"
-        )
-
-    main, *others = question.metrics
-    ours, theirs = (series.abs() for series in values(main))
-    details = [f"The {compare(metric)}." for metric in others]
-    details += [
-        f"On the {name} test set, the {compare(main, name)}." for name in results.test_sets[1:]
-    ]
-    if len(paired) > 1:
-        wins = f"{(ours < theirs).sum()} of {len(paired)} seeds"
-        details.append(f"The {METRICS[main].label} is lower for {question.arm} in {wins}.")
-    return Answer(question, verdict(ours, theirs), f"The {compare(main)}.", tuple(details))
+def answers(results: Results) -> Iterator[Answer]:
+    for question in results.outline.questions:
+        main, *others = question.metrics
+        others += [main + suffix(name) for name in results.test_sets[1:] if "@" not in main]
+        for arms in pairs(results.design, question.arm, question.against):
+            if (found := results.compare(*arms, main)) is None:
+                yield Answer(
+                    question,
+                    "Not answered.",
+                    f"It needs the {label(main)} of {' and '.join(arms)}.",
+                )
+                continue
+            details = filter(None, (results.compare(*arms, metric) for metric in others))
+            verdict = VERDICTS.get(found.verdict, "In one seed:")
+            yield Answer(question, verdict, sentence(found), tuple(map(sentence, details)))
 
 
-def verdict(ours: pd.Series, theirs: pd.Series) -> str:
-    """Lower is better. Both hold one value a seed."""
-    if ours.mean() * NOTABLE_RATIO < theirs.mean():
-        word, agreeing = "Yes", ours < theirs
-    elif theirs.mean() * NOTABLE_RATIO < ours.mean():
-        word, agreeing = "No, the reverse", theirs < ours
-    else:
-        return "No clear difference."
-    if len(ours) == 1:
-        return f"{word}, in the one seed run."
-    return f"{word}." if agreeing.all() else "The seeds disagree."
+def sentence(found: Comparison) -> str:
+    metric, (difference, low, high) = found.metric, found.difference
+    interval = (
+        ""
+        if math.isnan(low)
+        else f", 95% interval {number(metric, low, '+')} to {number(metric, high, '+')}"
+    )
+    return (
+        f"The {label(metric)} is {quantity(metric, found.ours)} for {found.arm} against "
+        f"{quantity(metric, found.theirs)} for {found.against} "
+        f"({change(abs(found.ours), abs(found.theirs))}; "
+        f"difference {quantity(metric, difference, '+')}{interval})."
+    )
 
 
 def change(ours: float, theirs: float) -> str:

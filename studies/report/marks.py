@@ -1,25 +1,63 @@
 """Ways of drawing that several figures share."""
 
 import textwrap
-from collections.abc import Mapping
-from itertools import cycle
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
+import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from scipy.ndimage import gaussian_filter1d
 
-from gazerig.studies.results import Results
+from gazerig.studies.arms import FLOOR
+from gazerig.studies.metrics import label, unit_of
+from gazerig.studies.report.style import COLOURS, FLOOR_COLOUR
+from gazerig.studies.results import ROUGH, Results
 
-# Okabe and Ito's palette, which stays distinct with colour blindness.
-COLOURS = ("#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#666666")
-TRUTH_COLOUR = "#444444"
-WIDTH_INCHES = 9.5
+FLOOR_NAMES = {ROUGH: "Floor: rough distance alone", FLOOR: "Floor: given true origins"}
+T = TypeVar("T")
+
+
+def palette(names: Sequence[T], ordered: bool = False) -> dict[T, str]:
+    if len(names) <= len(COLOURS) and not ordered:
+        return dict(zip(names, COLOURS, strict=False))
+    shades = colormaps["viridis" if ordered else "turbo"](np.linspace(0.03, 0.9, len(names)))
+    return dict(zip(names, map(to_hex, shades), strict=True))
 
 
 def colours(results: Results) -> dict[str, str]:
-    return dict(zip(results.outline.arms, cycle(COLOURS)))
+    is_one_sweep = len(results.outline.vary) == 1 and len(results.outline.arms) < 2
+    return palette(list(results.design), is_one_sweep) | {FLOOR: FLOOR_COLOUR}
+
+
+def some(names: Sequence[T], most: int) -> list[T]:
+    """Spread evenly from the first to the last."""
+    places = np.unique(np.linspace(0, len(names) - 1, min(most, len(names))).round())
+    return [names[int(place)] for place in places]
+
+
+def short(name: str, width: int = 30) -> str:
+    return textwrap.fill(FLOOR_NAMES.get(name, name), width, max_lines=3, placeholder="…")
+
+
+def axis_label(metric: str) -> str:
+    text = label(metric)
+    return f"{text[0].upper()}{text[1:]} ({unit_of(metric)})"
+
+
+def legend(figure: Figure, colour_of: Mapping[str, str]) -> None:
+    handles = [Line2D([], [], color=colour, linewidth=2) for colour in colour_of.values()]
+    figure.legend(handles, list(map(short, colour_of)), loc="outside right center", fontsize=9)
+
+
+def vectors(table: pd.DataFrame, name: str) -> np.ndarray:
+    return table[[name.format(axis) for axis in "xyz"]].to_numpy(float)
 
 
 def violins(
@@ -36,14 +74,14 @@ def violins(
         density = gaussian_filter1d(counts.astype(float), 2.5, mode="constant")
         centres = (edges[1:] + edges[:-1]) / 2
         places, reach = 10**centres if log else centres, 0.33 * density / max(density.max(), 1e-9)
-        colour = colour_of.get(name, "#999999")
+        colour = colour_of.get(name, FLOOR_COLOUR)
         axes.fill_between(places, row - reach, row + reach, color=colour, alpha=0.75, linewidth=0)
         quartiles = np.quantile(values, [0.25, 0.5, 0.75])
         reach = np.interp(quartiles, places, reach)
         axes.vlines(quartiles, row - reach, row + reach, "black", "--", linewidth=0.8)
         axes.text(quartiles[1], row - 0.36, notes[name], ha="center", va="bottom", fontsize=8.5)
     axes.set(xscale="log" if log else "linear", ylim=(len(groups) - 0.5, -0.7), axisbelow=True)
-    axes.set_yticks(range(len(groups)), [textwrap.fill(name, 24) for name in groups])
+    axes.set_yticks(range(len(groups)), list(map(short, groups)))
     axes.grid(axis="x", alpha=0.3)
 
 

@@ -1,50 +1,85 @@
-"""Writing `summary.csv`, the figures and `report.html`."""
+"""Writing `summary.csv`, the tables, the figures and `report.html`."""
 
 import base64
 import io
 from pathlib import Path
 
 import matplotlib
+from filelock import FileLock
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from gazerig.studies.folder import StudyFolder
+from gazerig.studies.comparisons import ONE_SEED
 from gazerig.studies.metrics import METRICS
-from gazerig.studies.report import tables
-from gazerig.studies.report.answers import answer
-from gazerig.studies.report.figures import STYLE, Plate, plates
+from gazerig.studies.report import method_tables, tables
+from gazerig.studies.report.answers import ONE_SEED_ADVICE, answers
+from gazerig.studies.report.figures import Plate, plates
+from gazerig.studies.report.marks import some
+from gazerig.studies.report.style import STYLE
 from gazerig.studies.results import Results
+from gazerig.synth.csv_file import to_csv
 from gazerig.synth.folders import write_whole
+from gazerig.synth.scene import Scene
 
 TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
 )
+SHEETS = (
+    tables.overall,
+    tables.comparisons,
+    tables.published,
+    tables.by_part,
+    tables.anatomy_explained,
+    method_tables.arms,
+    method_tables.recipe,
+    method_tables.costs,
+)
+MOST_EXAMPLES = 8
 
 
-def write_report(results: Results, folder: StudyFolder) -> None:
-    write_whole(folder.summary, results.summary.to_csv(index=False, float_format="%.6g"))
-    with matplotlib.rc_context(STYLE):
-        figures = {plate.name: (plate.caption, _save(plate, folder)) for plate in plates(results)}
-    page = TEMPLATES.get_template("page.html").render(
-        results=results,
-        first=(results.trainings or results.runs)[0],
-        answers=[answer(question, results) for question in results.outline.questions],
-        figures=figures,
-        examples={
-            r.run.arm: _embed(r.folder.examples.read_bytes())
-            for r in results.trainings
-            if r is results.arms[r.run.arm][0]
-        },
-        metrics=[METRICS[name] for name in tables.shown_metrics(results)],
-        tables=tables,
-    )
-    write_whole(folder.report, page)
+def write_report(results: Results) -> None:
+    folder = results.folder
+    with FileLock(folder.path / ".report.lock"):
+        write_whole(folder.summary, to_csv(results.summary, "%.6g"))
+        sheets = {
+            make.__name__: [sheet for sheet in make(results) if sheet.rows] for make in SHEETS
+        }
+        for sheet in (sheet for group in sheets.values() for sheet in group):
+            for kind, text in {
+                "csv": sheet.csv(),
+                "md": sheet.markdown(),
+                "tex": sheet.latex(),
+            }.items():
+                write_whole(folder.tables / f"{sheet.name}.{kind}", text, sync=False)
+        with matplotlib.rc_context(STYLE):
+            figures = {
+                plate.name: (plate.caption, _save(plate, folder.figures))
+                for plate in plates(results)
+            }
+        trained = {r.run.arm: r for r in reversed(results.trainings) if r.run.arm in results.arms}
+        shown = some([arm for arm in results.arms if arm in trained], MOST_EXAMPLES)
+        page = TEMPLATES.get_template("page.html").render(
+            results=results,
+            first=trained[shown[0]] if shown else results.runs[0],
+            answers=list(answers(results)),
+            advice=ONE_SEED_ADVICE * any(c.verdict == ONE_SEED for c in results.compared),
+            sheets=sheets,
+            figures=figures,
+            examples={arm: _embed(trained[arm].folder.examples.read_bytes()) for arm in shown},
+            metrics=[METRICS[name] for name in results.metrics],
+            machines=method_tables.machines(results),
+            synthetic=all(
+                isinstance(d, Scene) for r in results.runs for d in r.run.test_data.values()
+            ),
+        )
+        write_whole(folder.report, page)
 
 
-def _save(plate: Plate, folder: StudyFolder) -> str:
+def _save(plate: Plate, folder: Path) -> str:
     files = {"png": io.BytesIO(), "pdf": io.BytesIO()}
     for kind, file in files.items():
         plate.figure.savefig(file, format=kind, dpi=180)
-        write_whole(folder.figures / f"{plate.name}.{kind}", file.getvalue())
+        plate.figure.set_layout_engine("none")  # the layout is found once
+        write_whole(folder / f"{plate.name}.{kind}", file.getvalue(), sync=False)
     return _embed(files["png"].getvalue())
 
 

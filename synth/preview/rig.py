@@ -10,8 +10,9 @@ from matplotlib.patches import Ellipse
 
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.placement import screen_corners_mm
+from gazerig.synth.recordings import SIDES
 from gazerig.synth.scene import Scene
-from gazerig.synth.table import SIDES, read_points
+from gazerig.synth.table import read_points
 
 RAYS_SHOWN = 14
 HEAD_SIZE_MM = np.array([150, 230, 190])

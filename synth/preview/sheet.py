@@ -11,13 +11,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
-from gazerig.synth.dataset import LABELS, SCENE, read_image
+from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
+from gazerig.synth.dataset import SCENE
 from gazerig.synth.folders import write_whole
+from gazerig.synth.images import read_image, to_grey
 from gazerig.synth.preview.rig import draw_rig
+from gazerig.synth.recordings import LABELS, SIDES, Recordings
 from gazerig.synth.render import label_frames, render_frames
 from gazerig.synth.scene import Scene
 from gazerig.synth.settings import InputError
-from gazerig.synth.table import SIDES, label_table, read_points
+from gazerig.synth.table import columns_of, label_table, read_points
 
 FRAMES_SHOWN = 6
 RIG_SAMPLES = 240
@@ -31,6 +34,7 @@ OVERLAYS: dict[str, dict[str, Any]] = {
     "iris_outline": {"color": "#40b4ff", **OUTLINE},
     "pupil_outline": {"color": "#ff70d0", **OUTLINE},
     "pupil": {"color": "#ff70d0", "marker": "+", **POINT},
+    "iris": {"color": "#40b4ff", "marker": ".", **POINT, "markersize": 3},
     "glint": {"color": "#ffb000", "marker": "o", **POINT},
     "detection": {"color": "#ff4020", "marker": "x", **POINT},
 }
@@ -58,24 +62,19 @@ class Preview:
 
     @classmethod
     def of_dataset(cls, folder: Path) -> Self:
-        path = folder / LABELS
-        if not path.is_file():
-            raise InputError(f"{folder}: has no {LABELS}; if a render was cut short, run it again")
-        try:
-            count = len(pd.read_csv(path, usecols=["image"]))
-            rows = {0, *(_spread(count, RIG_SAMPLES) + 1)}
-            sampled = pd.read_csv(path, skiprows=lambda row: row not in rows).set_index(
-                _spread(count, RIG_SAMPLES)
-            )
-            for side in SIDES:
-                read_points(sampled, f"{side}_detection", "_px")[0, 0]
-        except (ValueError, LookupError) as error:
-            raise InputError(
-                f"{path}: not a table as `gazerig render` writes it ({error})"
-            ) from None
-        shown = sampled.iloc[_spread(len(sampled), FRAMES_SHOWN)]
+        recordings = Recordings.open(folder, outlines=True)
+        recordings.table.index = pd.RangeIndex(len(recordings))
+        sampled = recordings.rows(_spread(len(recordings), RIG_SAMPLES))
+        found = sampled.rows(np.isfinite(sampled.points("detection", "_px")).all(axis=(1, 2))).table
+        if found.empty:
+            raise InputError(f"{folder / LABELS}: no row has both eyes' detections")
+        shown = found.iloc[_spread(len(found), FRAMES_SHOWN)]
         scene = Scene.load(folder / SCENE) if (folder / SCENE).exists() else None
-        return cls([read_image(folder / name) for name in shown["image"]], shown, sampled, scene)
+        images = [read_image(recordings.path(name)) for name in shown["image"]]
+        images = [to_grey(image) if image.dtype != np.uint8 else image for image in images]
+        if "left_cornea_centre_x_mm" not in found:
+            found = found.assign(**_rough_eyes(sampled))
+        return cls(images, shown, found, scene)
 
     def save(self, path: str | Path) -> None:
         height, width = self.images[0].shape[:2]
@@ -91,6 +90,7 @@ class Preview:
         handles = [
             Line2D([], [], label=name.replace("_", " "), **style)
             for name, style in OVERLAYS.items()
+            if read_points(self.shown, f"left_{name}", "_px").size
         ]
         sheet.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
         draw_rig(rig, self.sampled, self.scene)
@@ -101,6 +101,18 @@ class Preview:
 
 def _spread(count: int, most: int) -> np.ndarray:
     return np.unique(np.linspace(0, count - 1, min(most, count)).round().astype(int))
+
+
+def _rough_eyes(recordings: Recordings) -> dict[str, pd.Series]:
+    """Where the eyes would be if they were 63 mm apart, for recordings that do not say."""
+    rays = np.array([camera.unproject(points_px) for _, points_px, camera in recordings.captures()])
+    apart = np.linalg.norm(rays[:, 0] - rays[:, 1], axis=-1)
+    eyes_mm = rays * (MEAN_INTEROCULAR_MM / np.where(apart > 0, apart, np.nan))[:, None, None]
+    return {
+        name: pd.Series(values, recordings.table.index)
+        for eye, side in enumerate(SIDES)
+        for name, values in columns_of(f"{side}_cornea_centre_mm", eyes_mm[:, eye])
+    }
 
 
 def _draw_frame(cell: SubFigure, image: np.ndarray, row: pd.DataFrame) -> None:

@@ -1,0 +1,1 @@
+"""Fixation maps: where people are likely to look in a picture."""

@@ -1,0 +1,115 @@
+"""A study's arms: those that its file names, crossed with the factors that it varies."""
+
+import hashlib
+import math
+import re
+from collections.abc import Iterable
+from itertools import product
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+from gazerig.studies.schema import MAX_RUNS, Outline
+from gazerig.synth.settings import InputError, Table, flatten, merge, nest, show
+
+FLOOR = "true-origins"
+"""The network that is given the true origins as labels. It is no arm, but runs like one."""
+MOST_NAME_CHARACTERS = 200
+
+
+class Arm(NamedTuple):
+    name: str
+    base: str
+    """The named arm that it comes from, or "" if the file names none."""
+    levels: dict[str, int]
+    """For each factor, the place of its value in `vary`. One that the arm sets itself is absent."""
+    own: Table
+
+
+def expand(outline: Outline) -> dict[str, Arm]:
+    for key, values in outline.vary.items():
+        if not isinstance(values, list | tuple) or not values:
+            raise InputError(
+                f"vary.{key}: give a list of values, such as [{show(values or 1)}, ...]"
+            )
+        if outline.arms and all(key in flatten(own) for own in outline.arms.values()):
+            raise InputError(f"vary.{key}: every arm sets this itself, so it would not vary")
+    bases = outline.arms or {"" if outline.vary else "base": {}}
+    factors = {
+        base: [k for k in outline.vary if k not in flatten(own)] for base, own in bases.items()
+    }
+    check_count(
+        outline.seeds
+        * sum(math.prod(len(outline.vary[k]) for k in keys) for keys in factors.values())
+    )
+    check_names("arms", [FLOOR, *outline.arms])
+    labels = {key: level_labels(values) for key, values in outline.vary.items()}
+    for key, texts in labels.items():
+        if len({text.casefold() for text in texts}) < len(texts):
+            raise InputError(f"vary.{key}: has a value twice; give each once")
+
+    arms = []
+    for base, own in bases.items():
+        for places in product(*(range(len(outline.vary[key])) for key in factors[base])):
+            levels = dict(zip(factors[base], places, strict=True))
+            name = ", ".join(
+                filter(None, [base, *(f"{k}={labels[k][n]}" for k, n in levels.items())])
+            )
+            values = nest({key: outline.vary[key][n] for key, n in levels.items()})
+            arms.append(Arm(name, base, levels, merge(own, values)))
+    return {arm.name: arm for arm in arms}
+
+
+def pairs(arms: dict[str, Arm], ours: str, theirs: str) -> list[tuple[str, str]]:
+    """The arms that two names stand for, matched at each level of the factors."""
+    sides = [
+        [arm for arm in arms.values() if name in (arm.name, arm.base)] for name in (ours, theirs)
+    ]
+    for name, side in zip((ours, theirs), sides, strict=True):
+        if not side:
+            listed = "; ".join(list(arms)[:12]) + "; ..." * (len(arms) > 12)
+            raise InputError(f"questions: {name!r} is no arm; use one of: {listed}")
+    if ours == theirs:
+        raise InputError(f"questions: {ours!r} is compared with itself; name two arms")
+    return [
+        (a.name, b.name)
+        for a, b in product(*sides)
+        if (a.name, b.name) == (ours, theirs)
+        or all(b.levels.get(k, n) == n for k, n in a.levels.items())
+    ]
+
+
+def level_labels(values: Iterable[Any]) -> list[str]:
+    """As typed, but a path by its last part, if that tells it from the others."""
+    texts = [value if isinstance(value, str) else show(value) for value in values]
+    short = [PurePath(text).name if PurePath(text).is_absolute() else text for text in texts]
+    return short if len(set(short)) == len(set(texts)) else texts
+
+
+def folder_name(name: str) -> str:
+    """Safe on any system. A name that had to change gets a digest, which keeps it distinct."""
+    safe = re.sub(r"[^\w.+-]+", "_", name, flags=re.ASCII).strip("._-")[:60]
+    return (
+        name
+        if safe == name
+        else f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}".lstrip("-")
+    )
+
+
+def check_count(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise InputError(
+            f"seeds: a study has at most {MAX_RUNS:,} runs, and this has {runs:,}; "
+            "use fewer seeds, arms or values"
+        )
+
+
+def check_names(key: str, names: Iterable[str]) -> None:
+    taken = set()
+    for name in names:
+        if not (name.strip() and name.isprintable() and len(name) <= MOST_NAME_CHARACTERS):
+            raise InputError(
+                f"{key}: {name[:60]!r} cannot be a name; use one line of 1 to 200 characters"
+            )
+        if name.casefold() in taken:
+            raise InputError(f"{key}: the name {name!r} is taken, whatever its case; use another")
+        taken.add(name.casefold())

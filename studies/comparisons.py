@@ -1,0 +1,72 @@
+"""Comparing two arms, seed by seed and person by person."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from gazerig.studies.arms import Arm, pairs
+from gazerig.studies.metrics import base_metric
+from gazerig.studies.schema import Outline
+from gazerig.studies.statistics import Estimate, Measured, estimate
+
+LOWER, HIGHER, UNSHOWN, ONE_SEED = "lower", "higher", "no difference shown", "one seed: no verdict"
+
+
+class Comparison(NamedTuple):
+    arm: str
+    against: str
+    metric: str
+    seeds: int
+    ours: float
+    theirs: float
+    difference: Estimate
+    """Ours minus theirs. A bias is compared by its size."""
+
+    @property
+    def verdict(self) -> str:
+        if math.isnan(self.difference.low):
+            return ONE_SEED
+        return LOWER if self.difference.high < 0 else HIGHER if self.difference.low > 0 else UNSHOWN
+
+
+def compare(
+    arm: str,
+    against: str,
+    metric: str,
+    ours: Mapping[int, Measured],
+    theirs: Mapping[int, Measured],
+    trains: bool,
+) -> Comparison | None:
+    """Over the seeds that both have. Where nothing is trained, one seed is as good as many."""
+    if not (seeds := sorted(ours.keys() & theirs.keys())):
+        return None
+    means = [sum(side[seed].value for seed in seeds) / len(seeds) for side in (ours, theirs)]
+    if math.isnan(sum(means)):
+        return None
+    signs = [math.copysign(1, m) if base_metric(metric) == "distance_bias_mm" else 1 for m in means]
+    difference = estimate(
+        {s: ours[s].times(signs[0]).minus(theirs[s].times(signs[1])) for s in seeds}
+    )
+    if trains and len(seeds) == 1:
+        difference = Estimate(difference.value)
+    return Comparison(arm, against, metric, len(seeds), means[0], means[1], difference)
+
+
+def wanted(
+    outline: Outline, arms: dict[str, Arm], metrics: list[str]
+) -> Iterator[tuple[str, str, str]]:
+    """Those of the questions; each level of a factor against its first; the other arms likewise."""
+    asked = set[str]()
+    for question in outline.questions:
+        for pair in pairs(arms, question.arm, question.against):
+            asked.update(pair)
+            yield from ((*pair, metric) for metric in question.metrics)
+    names = {(arm.base, *arm.levels.items()): name for name, arm in arms.items()}
+    first = next(iter(arms.values())).base
+    for name, arm in arms.items():
+        others = [
+            names[arm.base, *(arm.levels | {key: 0}).items()] for key, n in arm.levels.items() if n
+        ]
+        if arm.base != first and name not in asked and not outline.questions:
+            others += [b for a, b in pairs(arms, name, first)]
+        yield from ((name, other, metric) for other in others for metric in metrics)

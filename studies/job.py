@@ -1,0 +1,140 @@
+"""One job: a training, and the tests of every run that shares it."""
+
+import json
+import platform
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from filelock import FileLock
+
+from gazerig import __version__
+from gazerig.studies.examples import example_sheet
+from gazerig.studies.folder import RunFolder, StudyFolder
+from gazerig.studies.run import Run
+from gazerig.synth import InputError, Scene
+from gazerig.synth.csv_file import to_csv
+from gazerig.synth.folders import write_whole
+from gazerig.synth.threads import usable_cores
+from gazerig.train3d.data import SceneData, TrainingData
+from gazerig.train3d.evaluation import error_table, evaluate
+from gazerig.train3d.feature_trackers import track_features
+from gazerig.train3d.hardware import device_name, pick_device
+from gazerig.train3d.model_file import load_model, save_model
+from gazerig.train3d.network import GazeNetwork
+from gazerig.train3d.recorded.crops import CropStore
+from gazerig.train3d.recorded.data import RecordedData
+from gazerig.train3d.recorded.evaluation import evaluate_recorded
+from gazerig.train3d.recorded.selection import Recorded
+from gazerig.train3d.training import train
+
+LIBRARIES = ("torch", "numba", "numpy", "scipy")
+
+
+class Learnt(NamedTuple):
+    network: GazeNetwork | None
+    curve: str
+    examples: bytes
+    record: dict[str, Any]
+
+
+def execute(
+    study: StudyFolder, runs: list[Run], on_progress: Callable[[int], None] = lambda samples: None
+) -> dict[str, str]:
+    """Returns why each run that failed did, as a full disk may have no room for that."""
+    torch.set_num_threads(runs[0].train.threads or 1)
+    failures: dict[str, str] = {}
+
+    def fail(names: list[str], error: Exception) -> None:
+        is_plain = isinstance(error, InputError | OSError)
+        reason = " ".join((str(error) if is_plain else f"{type(error).__name__}: {error}").split())
+        for name in names:
+            failures[name] = reason
+            with suppress(OSError):
+                write_whole(study.run(name).failure, f"{reason}\n\n{traceback.format_exc()}")
+
+    try:
+        study.unfinished.mkdir(exist_ok=True)
+        with FileLock(study.unfinished / f"{runs[0].job}.lock"):
+            if waiting := [run for run in runs if not study.run(run.name).finished]:
+                learnt = _learn(study, runs, on_progress)
+            for run in waiting:
+                try:
+                    _finish(study, run, learnt)
+                except Exception as error:
+                    fail([run.name], error)
+    except Exception as error:
+        fail([run.name for run in runs if not study.run(run.name).finished], error)
+    on_progress(runs[0].work)
+    return failures
+
+
+def _learn(study: StudyFolder, runs: list[Run], on_progress: Callable[[int], None]) -> Learnt:
+    run = runs[0]
+    device = pick_device(run.train) if run.trains else torch.device("cpu")
+    record: dict[str, Any] = {
+        "seed": run.seed,
+        "device": device_name(device),
+        "cores": usable_cores(),
+        "threads": torch.get_num_threads(),
+        "platform": platform.platform(),
+        "versions": {"gazerig": __version__, "python": platform.python_version()}
+        | {name: version(name) for name in LIBRARIES},
+    }
+    if not run.trains:
+        return Learnt(None, "", b"", record)
+    for donor in (study.run(each.name) for each in runs):
+        if donor.finished and donor.model.exists():
+            network = load_model(donor.model, trust_code=True).to(device)
+            record = json.loads(donor.record.read_bytes())
+            return Learnt(network, donor.curve.read_text(), donor.examples.read_bytes(), record)
+
+    data: TrainingData
+    if isinstance(run.data, Scene):
+        data = SceneData(run.data, run.network, run.train, run.seed, device)
+    else:
+        sizes = run.network.crop_sizes
+        data = RecordedData(run.data, sizes, run.train, run.seed, device, study.unfinished)
+        record["frames_dropped"] = len(data.crops.dropped)
+    examples = example_sheet(next(data.batches(0)).inputs)
+    checkpoint = study.unfinished / f"{run.job}.checkpoint"
+    trained = train(data, run.network, run.train, run.seed, on_progress, checkpoint)
+    record["weights"] = sum(parameter.numel() for parameter in trained.network.parameters())
+    record["precision"] = "bfloat16" if trained.network.trains_in_bfloat16 else "float32"
+    record["train_seconds"], record["render_seconds"] = trained.seconds, trained.render_seconds
+    return Learnt(trained.network, to_csv(pd.DataFrame(trained.curve)), examples, record)
+
+
+def _finish(study: StudyFolder, run: Run, learnt: Learnt) -> None:
+    folder: RunFolder = study.run(run.name)
+    tables = {name: _test(study, run, learnt.network, data) for name, data in run.test_data.items()}
+    errors = pd.concat(tables, names=["test_set", "row"]).droplevel("row").reset_index()
+    write_whole(folder.errors, to_csv(errors))
+    if learnt.network:
+        save_model(learnt.network, folder.model)
+        write_whole(folder.curve, learnt.curve)
+        write_whole(folder.examples, learnt.examples)
+    folder.write_run(run)
+    write_whole(folder.record, json.dumps(learnt.record, indent=2))
+
+
+def _test(
+    study: StudyFolder, run: Run, network: GazeNetwork | None, data: Scene | Recorded
+) -> pd.DataFrame:
+    count, seed = run.test.samples, run.test.seed
+    if isinstance(data, Recorded):
+        assert network
+        sizes, device = run.network.crop_sizes, network.mean_calibration.device
+        crops = CropStore.of(data.open(), sizes, run.train.jitter, study.unfinished, device)
+        return evaluate_recorded(network, data, crops, run.test, run.calibration)
+    if network:
+        return evaluate(network, data, count, seed, run.calibration)
+    table = error_table(track_features(run.tracker, data, count, seed, run.calibration))
+    if run.tracker.kind == "regression":  # it gives a point, and its ray was made up to score that
+        table[table.filter(regex="^(origin|direction|distance|ray)_").columns] = np.nan
+    return table

@@ -1,0 +1,88 @@
+"""The report's tables of how the results were made."""
+
+from collections.abc import Iterator
+
+from gazerig.studies.report.marks import FLOOR_NAMES
+from gazerig.studies.report.sheets import Reading, Sheet
+from gazerig.studies.results import Results
+from gazerig.studies.run import Run
+from gazerig.studies.study import PRESETS
+from gazerig.synth.scene import Scene
+from gazerig.synth.settings import differences, flatten, merge, show
+from gazerig.train3d.config import Network, Training
+
+
+def arms(results: Results) -> Iterator[Sheet]:
+    rows: list[list[str | Reading]] = []
+    for arm, runs in results.arms.items():
+        own = "; ".join(f"{k} = {show(v)}" for k, v in flatten(results.design[arm].own).items())
+        rows.append(
+            [arm, own or "none", _calibration(runs[0].run), str(len({r.run.seed for r in runs}))]
+        )
+    yield Sheet(
+        "arms", "What sets each arm apart", ["Arm", "Own settings", "Calibration", "Seeds"], rows
+    )
+
+
+def recipe(results: Results) -> Iterator[Sheet]:
+    """Each setting of the network and training that is not the paper preset's, in any arm."""
+    defaults = {"network": Network().table(), "train": Training().table()}
+    paper = merge(defaults, {key: PRESETS["paper"][key] for key in defaults})
+    used = [
+        flatten({"network": run.network.table(), "train": run.train.table()})
+        for run in (runs[0].run for runs in results.arms.values())
+        if run.trains
+    ]
+    rows: list[list[str | Reading]] = [
+        [
+            key,
+            "; ".join(dict.fromkeys(show(table.get(key)) for table in used)),
+            show(flatten(paper).get(key)),
+        ]
+        for key in dict.fromkeys(key for table in used for key in differences(paper, table))
+    ]
+    yield Sheet(
+        "recipe", "Differences from the paper preset", ["Setting", "Here", "Paper preset"], rows
+    )
+
+
+def costs(results: Results) -> Iterator[Sheet]:
+    rows: list[list[str | Reading]] = []
+    for result in results.trainings:
+        run, record, seconds = result.run, result.record, result.record["train_seconds"]
+        kept = result.curve["samples"].iloc[result.curve["validation_miss_mm"].argmin()]
+        rows.append(
+            [
+                FLOOR_NAMES.get(run.arm, run.arm),
+                f"{run.seed}" + f", without {run.left_out}" * bool(run.left_out),
+                f"{record['weights']:,}",
+                f"{run.train.samples:,}",
+                f"{kept:,}",
+                f"{seconds:.0f}",
+                f"{record['render_seconds'] / seconds:.0%}",
+            ]
+        )
+    headings = ["Arm", "Seed", "Weights", "Samples seen", "Kept at", "Time (s)", "Making images"]
+    yield Sheet("trainings", "Trainings", headings, rows)
+
+
+def machines(results: Results) -> list[str]:
+    """One line for each set of hardware and versions that some run had."""
+    lines = []
+    for record in (result.record for result in results.runs):
+        threads = f"{record['threads']} thread{'s' * (record['threads'] > 1)}"
+        versions = [f"{name} {version}" for name, version in record["versions"].items()]
+        parts = [record["device"], threads, record.get("precision"), *versions, record["platform"]]
+        lines.append(", ".join(filter(None, parts)))
+    return list(dict.fromkeys(lines))
+
+
+def _calibration(run: Run) -> str:
+    calibration = run.calibration
+    if not (calibration.applies_to(run.network) if run.trains else calibration.points):
+        return "none"
+    if all(isinstance(data, Scene) for data in run.test_data.values()):
+        return f"{calibration.points} targets × {calibration.frames_each} frames"
+    if run.test.held_images:
+        return f"{run.test.held_images} random frames"
+    return f"the first {calibration.points} targets"

@@ -1,0 +1,61 @@
+"""One run: an arm and a seed, with every setting resolved."""
+
+import hashlib
+from functools import cached_property
+
+from pydantic import TypeAdapter
+
+from gazerig.studies.arms import folder_name
+from gazerig.synth.scene import Scene
+from gazerig.synth.settings import Settings
+from gazerig.train3d.config import Calibration, Network, Testing, TrackerKind, Training
+from gazerig.train3d.recorded.selection import Recorded
+
+
+class Run(Settings):
+    """Everything that decides the numbers of one training and its tests."""
+
+    arm: str
+    seed: int
+    data: Recorded | Scene
+    network: Network
+    train: Training
+    calibration: Calibration
+    tracker: TrackerKind
+    test: Testing
+    test_data: dict[str, Recorded | Scene]
+    files: dict[str, str]
+    """Digests of the files that the training reads."""
+    test_files: dict[str, str]
+
+    @property
+    def left_out(self) -> str | None:
+        return self.data.left_out if isinstance(self.data, Recorded) else None
+
+    @property
+    def name(self) -> str:
+        return run_name(self.arm, self.seed, self.left_out)
+
+    @property
+    def trains(self) -> bool:
+        return self.tracker.kind == "network"
+
+    @property
+    def work(self) -> int:
+        """In samples, for showing progress."""
+        return self.train.samples if self.trains else self.test.samples
+
+    @cached_property
+    def job(self) -> str:
+        """Runs that are equal in this share a trained network, or else their measured frames."""
+        trained = (self.seed, self.data, self.network, self.train, self.files)
+        shared = trained if self.trains else (self.tracker.features, self.test_data)
+        return hashlib.sha256(_JSON.dump_json(shared)).hexdigest()[:16]
+
+
+_JSON = TypeAdapter(tuple[object, ...])
+
+
+def run_name(arm: str, seed: int, left_out: str | None = None) -> str:
+    fold = "" if left_out is None else f"-{folder_name(left_out)}"
+    return f"{folder_name(arm)}-seed{seed}{fold}"

@@ -1,0 +1,87 @@
+"""Intervals that count the variation between seeds and between people, never between frames.
+
+Every seed is tested on the same people, so the spread over seeds misses how much the result hangs
+on who they are. That part is the covariance, between seeds, of what each person adds to the mean.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from gazerig.geometry.vectors import FloatArray
+from gazerig.synth.streams import IndexArray
+
+
+class Estimate(NamedTuple):
+    """With the ends of its 95% interval, which are NaN if there is none."""
+
+    value: float
+    low: float = math.nan
+    high: float = math.nan
+
+
+class Measured(NamedTuple):
+    """One metric of one run."""
+
+    value: float
+    shares: FloatArray
+    """How far each cluster of the test pulls the value. They sum to 0, and are NaN if absent."""
+
+    def minus(self, other: "Measured") -> "Measured":
+        absent = np.isnan(self.shares) & np.isnan(other.shares)
+        shares = np.nan_to_num(self.shares) - np.nan_to_num(other.shares)
+        return Measured(self.value - other.value, np.where(absent, np.nan, shares))
+
+    def times(self, factor: float) -> "Measured":
+        return Measured(factor * self.value, factor * self.shares)
+
+
+def measure(
+    values: FloatArray,
+    clusters: IndexArray,
+    cluster_count: int,
+    statistic: Literal["mean", "std"] = "mean",
+    people: IndexArray | None = None,
+) -> Measured:
+    """NaN values are left out. With `people`, each of them counts equally, rather than each row."""
+    kept = np.isfinite(values)
+    values, clusters = values[kept].astype(float), clusters[kept]
+    if len(values) < 1 + (statistic == "std"):
+        return Measured(math.nan, np.full(cluster_count, np.nan))
+    weights = (
+        np.ones(len(values)) if people is None else 1 / np.bincount(people[kept])[people[kept]]
+    )
+    weights /= weights.sum()
+    value = float(weights @ values)
+    pulls = values - value
+    if statistic == "std":  # to first order, an SD is a mean too
+        variance = weights @ pulls**2
+        value = math.sqrt(variance * len(values) / (len(values) - 1))
+        pulls = (pulls**2 - variance) / (2 * value or 1)
+    shares = np.bincount(clusters, weights * pulls, cluster_count)
+    return Measured(
+        float(value), np.where(np.bincount(clusters, minlength=cluster_count), shares, np.nan)
+    )
+
+
+def estimate(by_seed: Mapping[int, Measured]) -> Estimate:
+    """The mean over seeds. With one seed, the interval covers only the choice of people."""
+    values = np.array([each.value for each in by_seed.values()])
+    shares = np.array([each.shares for each in by_seed.values()])
+    seeds, people = len(values), int(np.isfinite(shares).any(axis=0).sum())
+    if np.isnan(values).any() or max(seeds, people) < 2:
+        return Estimate(float(values.mean()))
+    products = np.nan_to_num(shares) @ np.nan_to_num(shares).T
+    common = products[~np.eye(seeds, dtype=bool)].mean() if seeds > 1 else products.item()
+    parts = [(max(common, 0) * people / (people - 1), people - 1)] if people > 1 else []
+    parts += [(values.var(ddof=1) / seeds, seeds - 1)] if seeds > 1 else []
+    mean, variance = float(values.mean()), sum(part for part, _ in parts)
+    if not variance:
+        return Estimate(mean, mean, mean)
+    # Satterthwaite's rule squares these shares, and at three seeds claims 8% false effects.
+    freedom = 1 / sum(part / variance / count for part, count in parts)
+    reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+    return Estimate(mean, mean - reach, mean + reach)

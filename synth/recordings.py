@@ -1,0 +1,258 @@
+"""Reading a dataset folder: rendered, imported, or a user's own recordings in the same layout."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gazerig.geometry import Camera, Plane, Ray
+from gazerig.geometry.vectors import FloatArray, norm
+from gazerig.synth.camera_file import NO_CAMERA_FILE, SUFFIXES, CameraFile, read_camera
+from gazerig.synth.csv_file import read_table
+from gazerig.synth.folders import MARKER, check_format
+from gazerig.synth.images import read_image
+from gazerig.synth.settings import InputError
+
+KIND, FORMAT = "dataset", 1
+LABELS, RECIPE = "labels.csv", "render.json"
+SIDES = ("left", "right")
+TEXT_COLUMNS = ["image", "glintless_image", "stimulus", "camera"]
+TEXT_COLUMNS += ["person", "split", "session", "group", "target_id"]
+INTRINSICS = ["fx_px", "fy_px", "cx_px", "cy_px"]
+MOST_OFF_CENTRE = 0.12  # of the frame
+LEAST_TARGET_MM = 5
+
+
+class Capture(NamedTuple):
+    frame: np.ndarray | Path
+    """uint8 or uint16, grey or colour; or an image file."""
+    eye_points_px: ArrayLike
+    """(2, 2) The centres of the lid openings: the subject's left eye, then the right."""
+    camera: Camera
+
+
+@dataclass(frozen=True)
+class Recordings:
+    folder: Path
+    table: pd.DataFrame
+    """Indexed by the line of `labels.csv`."""
+
+    @staticmethod
+    def labels_path(folder: str | Path) -> Path:
+        folder = Path(folder)
+        if (folder / MARKER).exists():
+            check_format(folder, KIND, FORMAT)
+        if not (folder / LABELS).is_file():
+            cut_short = "; if a render or an import was cut short, run it again"
+            raise InputError(
+                f"{folder}: not a dataset, as it has no {LABELS}"
+                + cut_short * (folder / MARKER).exists()
+            )
+        return folder / LABELS
+
+    @classmethod
+    def open(cls, folder: str | Path, outlines: bool = False) -> Self:
+        def is_number(name: str) -> bool:
+            has_unit = re.search(r"_(px|mm|deg|axis_[xyz])$", name)
+            return bool(has_unit) and (outlines or "_outline" not in name)
+
+        return cls(
+            Path(folder), read_table(cls.labels_path(folder), "image", TEXT_COLUMNS, is_number)
+        )
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def rows(self, chosen: ArrayLike) -> "Recordings":
+        return replace(self, table=self.table.iloc[np.asarray(chosen)])
+
+    def line(self, row: int) -> str:
+        return f"{self.folder / LABELS}, line {self.table.index[row]}"
+
+    def path(self, name: str) -> Path:
+        return self.folder / name.replace("\\", "/")
+
+    @cached_property
+    def people(self) -> pd.Series:
+        """In lower case, so that P01 and p01 cannot fall in two splits."""
+        self.require(["person"])
+        if len(unnamed := np.flatnonzero(self.table["person"] == "")):
+            raise InputError(f"{self.line(unnamed[0])}: person is empty; name everyone")
+        return self.table["person"].str.casefold()
+
+    @property
+    def identities(self) -> pd.Series:
+        """Names that hold across datasets: a rendered person's number depends on the seed."""
+        recipe = self.folder / RECIPE
+        seed = f"seed {json.loads(recipe.read_bytes())['seed']}: " if recipe.exists() else ""
+        return seed + self.people
+
+    def of_person(self, person: str | None) -> "Recordings":
+        """With None, the only person that there is."""
+        if person is None and ("person" not in self.table or (self.table["person"] == "").all()):
+            return self
+        names, wanted = list(self.people.unique()), person and person.casefold()
+        if wanted not in names and (wanted is not None or len(names) > 1):
+            listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
+            raise InputError(f"--person: a calibration is for one person; name one of: {listed}")
+        return self.rows(self.people == (wanted or names[0]))
+
+    def captures(self) -> Iterator[Capture]:
+        rows = zip(self.table["image"], self.points("detection", "_px"), self.cameras, strict=True)
+        return (Capture(self.path(name), points_px, camera) for name, points_px, camera in rows)
+
+    @cached_property
+    def cameras(self) -> list[Camera]:
+        """One a row. The table's four numbers come first, and a camera file gives the rest."""
+        names, files = self._camera_files
+        intrinsics = np.array(
+            [np.full(4, np.nan) if f.intrinsics_px is None else f.intrinsics_px for f in files]
+        )[names]
+        if np.isnan(intrinsics).all() and not set(INTRINSICS) & set(self.table):
+            raise InputError(
+                f"{self.folder}: has no camera; add the columns {', '.join(INTRINSICS)} to "
+                f"{LABELS}, or a calibration file such as camera.yml"
+            )
+        if set(INTRINSICS) & set(self.table):
+            given = self.numbers(INTRINSICS)
+            if len(other := np.flatnonzero(np.abs(given[:, 0] / intrinsics[:, 0] - 1) > 0.01)):
+                raise InputError(
+                    f"{self.line(other[0])}: fx_px is not the camera file's; keep the right one"
+                )
+            intrinsics = np.where(np.isnan(given), intrinsics, given)
+        if len(
+            bad := np.flatnonzero(
+                ~((intrinsics[:, :2] > 0).all(1) & np.isfinite(intrinsics).all(1))
+            )
+        ):
+            raise InputError(f"{self.line(bad[0])}: {', '.join(INTRINSICS)} must all be given")
+        kinds, kind_of_row = np.unique(
+            np.column_stack([names, intrinsics]), axis=0, return_inverse=True
+        )
+        usual_px = (
+            self._plausible_size(kinds[0, 3:])
+            if len(kinds) == 1 < len(self) and not files[0].size_px
+            else None
+        )
+        cameras = [
+            Camera(
+                kind[1:3],
+                kind[3:],
+                (file := files[int(kind[0])]).distortion,
+                file.size_px or usual_px,
+            )
+            for kind in kinds
+        ]
+        return [cameras[kind] for kind in kind_of_row]
+
+    def points(self, stem: str, unit: str) -> FloatArray:
+        """(frames, eyes, 2 or 3) From the columns `left_STEM_x_UNIT` and so on."""
+        axes = "xy" if unit == "_px" else "xyz"
+        names = [f"{side}_{stem}_{axis}{unit}" for side in SIDES for axis in axes]
+        return self.numbers(names).reshape(len(self), 2, -1)
+
+    def targets_mm(self) -> FloatArray:
+        sides = [f"{side}_" for side in SIDES] if "left_target_x_mm" in self.table else ["", ""]
+        names = [f"{side}target_{axis}_mm" for side in sides for axis in "xyz"]
+        numbers = self.numbers(names)
+        if len(missing := np.argwhere(~np.isfinite(numbers))):
+            raise InputError(
+                f"{self.line(missing[0, 0])}: {names[missing[0, 1]]} is empty or NaN; "
+                "fill it in, or delete the row"
+            )
+        return check_targets(numbers.reshape(-1, 2, 3), f"{self.folder / LABELS}")
+
+    @cached_property
+    def true_rays(self) -> Ray | None:
+        """The visual axes from the iris plane, if the table has them."""
+        stems = {"cornea_centre": "_mm", "iris": "_mm", "optical_axis": "", "visual_axis": ""}
+        if not all(f"left_{stem}_z{unit}" in self.table for stem, unit in stems.items()):
+            return None
+        cornea_mm, iris_mm, optical, visual = (self.points(*each) for each in stems.items())
+        return Ray(Plane(iris_mm, optical).intersect(Ray(cornea_mm, visual)), visual)
+
+    def numbers(self, names: list[str]) -> FloatArray:
+        self.require(names)
+        return self.table[names].to_numpy(float)
+
+    def require(self, names: list[str]) -> None:
+        if missing := [name for name in names if name not in self.table]:
+            raise InputError(f"{self.folder / LABELS}: has no column {missing[0]}; add it")
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the table, the cameras, and the sizes of the images."""
+        paths = map(self.path, self.table["image"])
+        sizes = np.array([path.stat().st_size if path.is_file() else 0 for path in paths])
+        table = pd.util.hash_pandas_object(self.table, index=False).to_numpy()
+        described = f"{list(self.table)} {self._camera_files[1]}".encode()
+        return hashlib.sha256(sizes.tobytes() + table.tobytes() + described).hexdigest()[:16]
+
+    @cached_property
+    def _camera_files(self) -> tuple[np.ndarray, list[CameraFile]]:
+        """Each row's place in a list of them. `camera` names a file, or a camera in one."""
+        found = sorted(
+            path
+            for path in self.folder.iterdir()
+            if path.stem.casefold() == "camera" and not path.is_dir()
+        )
+        found = [path for path in found if path.suffix.lower() in SUFFIXES] or found
+        if len(found) > 1:
+            raise InputError(
+                f"{self.folder}: has both {found[0].name} and {found[1].name}; keep one"
+            )
+        places, names = pd.factorize(self.table.get("camera", pd.Series("", self.table.index)))
+
+        def read(name: str) -> CameraFile:
+            if name and not (found and re.fullmatch(r"\w+", name)):
+                return read_camera(self.path(name))
+            return read_camera(f"{found[0]}#{name}") if found else NO_CAMERA_FILE
+
+        try:
+            return places, list(map(read, names))
+        except InputError as error:
+            where = f", in a column of {LABELS} called camera" * ("; name it as" in str(error))
+            raise InputError(f"{error}{where}") from None
+
+    def _plausible_size(self, centre_px: FloatArray) -> tuple[int, int] | None:
+        """The first readable image's. If it was resized, the principal point is far off centre."""
+        for name in self.table["image"]:
+            try:
+                height, width = read_image(self.path(name)).shape[:2]
+            except InputError:
+                continue
+            if np.abs(centre_px / (width, height) - 0.5).max() > MOST_OFF_CENTRE:
+                raise InputError(
+                    f"{self.folder}: the principal point is far from the middle of the "
+                    f"{width}×{height} frames; if those were resized, scale the camera and the eye "
+                    "points too, and if not, give image_width and image_height in camera.yml"
+                )
+            return width, height
+        return None
+
+
+def check_targets(targets_mm: ArrayLike, source: str = "targets") -> FloatArray:
+    """(frames, eyes, 3), from one target a frame or one an eye."""
+    targets = np.asarray(targets_mm, dtype=float)
+    if targets.shape[1:] not in ((3,), (2, 3)) or not len(targets):
+        raise InputError(
+            f"{source}: give (frames, 3) or (frames, 2, 3) numbers, not {targets.shape}"
+        )
+    targets = targets.reshape(len(targets), -1, 3) + np.zeros((2, 3))
+    if len(missing := np.flatnonzero(~np.isfinite(targets).all(axis=(1, 2)))):
+        raise InputError(
+            f"{source}: frame {missing[0]} (from 0) lacks x, y or z; fill it in, or leave it out"
+        )
+    if 0 < norm(targets).max() < LEAST_TARGET_MM:
+        raise InputError(
+            f"{source}: every target is within 5 mm of the camera; give millimetres, not metres"
+        )
+    return targets

@@ -1,0 +1,1 @@
+"""Turning other tools' datasets into dataset folders."""

@@ -1,0 +1,1 @@
+"""Training and testing on a dataset folder."""
