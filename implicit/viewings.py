@@ -49,12 +49,16 @@ class Viewings:
             raise InputError(
                 f"{folder}: not OSIE, MIT1003, or a folder with fixations.csv and stimuli/"
             )
-        images = {name: pictures / name for name in sorted(fixations["image"].unique(), key=_natural)}
+        images = {
+            name: pictures / name for name in sorted(fixations["image"].unique(), key=_natural)
+        }
         sizes_px = pd.DataFrame(map(image_size_px, images.values()), list(images), ["x", "y"])
         shares = (fixations[["x", "y"]] + 0.5) / sizes_px.loc[fixations["image"]].to_numpy()
         on_image = ((shares >= 0) & (shares < 1)).all(axis=1)
         if 1 - on_image.mean() > MOST_OFF_IMAGE or shares.max(axis=None) < 0.1:
-            raise InputError(f"{folder}: the fixations do not fit the images; give x and y in their pixels")
+            raise InputError(
+                f"{folder}: the fixations do not fit the images; give x and y in their pixels"
+            )
         training = min(len(images) - max(round(TEST_SHARE * len(images)), 1), limit)
         px_per_deg = px_per_deg or float(sizes_px.max(axis=1).median()) / OSIE_WIDTH_DEG
         return cls(images, fixations[on_image], px_per_deg, training)
@@ -90,7 +94,9 @@ class Viewings:
     @cached_property
     def digest(self) -> str:
         content = hashlib.sha256(pd.util.hash_pandas_object(self.fixations, index=False).to_numpy())
-        content.update(f"{self.px_per_deg} {[p.stat().st_size for p in self.images.values()]}".encode())
+        content.update(
+            f"{self.px_per_deg} {[p.stat().st_size for p in self.images.values()]}".encode()
+        )
         return content.hexdigest()[:16]
 
     @cached_property
@@ -109,7 +115,9 @@ def _table(path: Path) -> pd.DataFrame:
             raise InputError(f"{path}: has no column {name}; add it")
     for name in table.columns.intersection(NUMBERS):
         if len(empty := table.index[table[name].isna()]):
-            raise InputError(f"{path}, line {empty[0]}: {name} is empty; fill it in, or delete the row")
+            raise InputError(
+                f"{path}, line {empty[0]}: {name} is empty; fill it in, or delete the row"
+            )
     table["image"] = table["image"].str.replace("\\", "/").str.removeprefix("stimuli/")
     order = [name for name in ("image", "observer", "index") if name in table]
     return table.sort_values(order, kind="stable")
@@ -137,7 +145,8 @@ def _osie(path: Path) -> pd.DataFrame:
 
 def _mit1003(folder: Path) -> pd.DataFrame:
     marked = {
-        re.sub("_?fixPts$", "", path.stem): path for path in folder.glob("ALLFIXATIONMAPS/*fixPts.*")
+        re.sub("_?fixPts$", "", path.stem): path
+        for path in folder.glob("ALLFIXATIONMAPS/*fixPts.*")
     }
     tables = []
     for picture in (p for p in folder.glob("ALLSTIMULI/*.jp*g") if not p.name.startswith(".")):

@@ -13,7 +13,7 @@ from gazerig.studies.schema import Condition, Outline, Sources, StudyFile, Test
 from gazerig.synth.camera_file import read_cameras
 from gazerig.synth.scene import BUILTIN_SCENES, Scene
 from gazerig.synth.settings import InputError, Table, flatten, merge, read_toml
-from gazerig.train3d.config import Calibration, Testing
+from gazerig.train3d.config import FOR_DATASETS, Calibration, Testing
 from gazerig.train3d.own_code import source_digest
 from gazerig.train3d.recorded.selection import Recorded, open_dataset
 
@@ -35,9 +35,12 @@ class Plan:
             raise InputError(f"{stray.pop()}: is the same for every arm; set it outside")
         table = merge(study, read_cameras(own))
         sources = Sources.parse(Sources.own_keys(table))
+        if sources.dataset == "":
+            raise InputError("dataset: this study needs one; add --set dataset=FOLDER")
         test = Test.parse(Test.own_keys(_section(table, "test")), "test.")
         tested = _test_keys(table, sources, table.get("test", {}))
-        settings = StudyFile.parse(merge(_scene_table(sources.scene), table, {"test": tested}))
+        defaults = merge(_scene_table(sources.scene), FOR_DATASETS if sources.dataset else {})
+        settings = StudyFile.parse(merge(defaults, table, {"test": tested}))
         check_names("test.sets", [MAIN_TEST_SET, *test.sets])
 
         notes = []
@@ -85,13 +88,8 @@ class Plan:
         if not self.settings.test.leave_one_out:
             return [None]
         main = self.test_data[MAIN_TEST_SET]
-        if not isinstance(main, Recorded):
-            raise InputError("dataset: this study needs one; add --set dataset=FOLDER")
-        if (
-            not isinstance(self.data, Recorded)
-            or main.folder != self.data.folder
-            or len(self.test_data) > 1
-        ):
+        folders = {getattr(data, "folder", None) for data in (self.data, main)}
+        if not isinstance(main, Recorded) or len(folders) > 1 or len(self.test_data) > 1:
             raise InputError(
                 "test.leave_one_out: train and test on one dataset, with no further test sets"
             )

@@ -19,6 +19,7 @@ from gazerig.synth.folders import claim, write_whole
 from gazerig.synth.recordings import Recordings
 from gazerig.synth.scene import Scene, is_scene
 from gazerig.synth.settings import InputError, Table, anchor_paths, flatten, merge, nest, show
+from gazerig.train3d.config import FOR_DATASETS
 from gazerig.train3d.data import SceneData, TrainingData
 from gazerig.train3d.hardware import pick_device
 from gazerig.train3d.model_file import MODEL_NAME, save_model
@@ -29,8 +30,6 @@ from gazerig.train3d.training import Trained, train
 
 KIND, FORMAT = "model", 1
 PERSONAL = {"network": {"calibration_parameters": 3}}
-FOR_DATASETS = {"train": {"jitter": 0.04}}
-"""A dataset's frames repeat, so their detections are moved anew each time, as in the paper."""
 DEPTH_SHARE = 0.45
 """Of the least distance to the eyes: how far training targets lie before and behind the screen."""
 SCREEN_MARGIN = 1.4
@@ -63,7 +62,7 @@ class TrainingJob:
         recorded = Recorded(folder=str(Path(source).resolve()))
         recorded.check_trainable()
         flat = {"network": {"fixed_origin": is_flat(recorded.targets_mm())}}
-        return cls(recorded, Recipe.parse(merge(recipe, FOR_DATASETS, flat, changed)), ())
+        return cls(recorded, Recipe.parse(merge(FOR_DATASETS, recipe, flat, changed)), ())
 
     @property
     def recordings(self) -> Recordings | None:

@@ -51,9 +51,9 @@ def measure(
     values, clusters = values[kept].astype(float), clusters[kept]
     if len(values) < 1 + (statistic == "std"):
         return Measured(math.nan, np.full(cluster_count, np.nan))
-    weights = (
-        np.ones(len(values)) if people is None else 1 / np.bincount(people[kept])[people[kept]]
-    )
+    weights = np.ones(len(values))
+    if people is not None:
+        weights /= np.bincount(people[kept])[people[kept]]
     weights /= weights.sum()
     value = float(weights @ values)
     pulls = values - value

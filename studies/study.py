@@ -11,7 +11,7 @@ from typing import Any, Self
 from gazerig.studies.arms import FLOOR, Arm, check_count, expand, pairs
 from gazerig.studies.planning import Plan
 from gazerig.studies.run import Run
-from gazerig.studies.schema import Outline, StudyFile
+from gazerig.studies.schema import Outline, Recipe, StudyFile
 from gazerig.synth.camera_file import read_cameras
 from gazerig.synth.scene import Scene
 from gazerig.synth.settings import (
@@ -132,7 +132,8 @@ def _resolved(settings: StudyFile, layered: Table, preset: Table, arms: dict[str
     resolved["test"]["rig"] = layered.get("test", {}).get("rig", {})
     keys = flatten(merge({"test": layered.get("test", {})}, *(arm.own for arm in arms.values())))
     if settings.dataset or any(key.rpartition(".")[2] in ("scene", "dataset") for key in keys):
-        # Spelt out, one scene's keys would be laid over all the others.
+        # Spelt out, the defaults for one scene or dataset would be laid over all the others.
+        resolved |= {key: layered.get(key, {}) for key in Recipe.model_fields}
         for table, written in ((resolved, layered), (resolved["test"], layered.get("test", {}))):
             for key in Scene.model_fields:
                 del table[key]

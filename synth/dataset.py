@@ -99,6 +99,8 @@ def _decimals(table: pd.DataFrame) -> dict[str, int]:
 def _check_same_dataset(folder: Path, recipe: dict[str, object], count: int) -> None:
     if not (folder / _path("image", 0)).parent.parent.exists():
         return
+    if not (folder / RECIPE).exists():
+        raise InputError(f"--out: {folder} holds imported frames; name another folder")
     stored = json.loads((folder / RECIPE).read_bytes())
     if changes := differences(stored, recipe):
         key, (old, new) = next(iter(changes.items()))

@@ -14,10 +14,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gazerig.geometry import Camera, Plane, Ray
-from gazerig.geometry.vectors import FloatArray, norm
+from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.camera_file import NO_CAMERA_FILE, SUFFIXES, CameraFile, read_camera
 from gazerig.synth.csv_file import read_table
 from gazerig.synth.folders import MARKER, check_format
+from gazerig.synth.frame_checks import check_targets
 from gazerig.synth.images import read_image
 from gazerig.synth.settings import InputError
 
@@ -27,8 +28,8 @@ SIDES = ("left", "right")
 TEXT_COLUMNS = ["image", "glintless_image", "stimulus", "camera"]
 TEXT_COLUMNS += ["person", "split", "session", "group", "target_id"]
 INTRINSICS = ["fx_px", "fy_px", "cx_px", "cy_px"]
+SCREEN_BOUNDS = [f"screen_{end}_{axis}_mm" for end in ("min", "max") for axis in "xy"]
 MOST_OFF_CENTRE = 0.12  # of the frame
-LEAST_TARGET_MM = 5
 
 
 class Capture(NamedTuple):
@@ -237,22 +238,3 @@ class Recordings:
                 )
             return width, height
         return None
-
-
-def check_targets(targets_mm: ArrayLike, source: str = "targets") -> FloatArray:
-    """(frames, eyes, 3), from one target a frame or one an eye."""
-    targets = np.asarray(targets_mm, dtype=float)
-    if targets.shape[1:] not in ((3,), (2, 3)) or not len(targets):
-        raise InputError(
-            f"{source}: give (frames, 3) or (frames, 2, 3) numbers, not {targets.shape}"
-        )
-    targets = targets.reshape(len(targets), -1, 3) + np.zeros((2, 3))
-    if len(missing := np.flatnonzero(~np.isfinite(targets).all(axis=(1, 2)))):
-        raise InputError(
-            f"{source}: frame {missing[0]} (from 0) lacks x, y or z; fill it in, or leave it out"
-        )
-    if 0 < norm(targets).max() < LEAST_TARGET_MM:
-        raise InputError(
-            f"{source}: every target is within 5 mm of the camera; give millimetres, not metres"
-        )
-    return targets

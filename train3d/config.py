@@ -9,6 +9,8 @@ from gazerig.synth.scene import Scene
 from gazerig.synth.settings import CODE_PATH, Fraction, Number, Settings, Whole
 
 MAX_SAMPLES = 10**9
+FOR_DATASETS = {"train": {"jitter": 0.04}, "network": {"eye_interocular_px": 160}}
+"""A dataset's frames repeat, so their detections are moved anew each time, within wider crops."""
 Method = Literal["parameters", "offset", "affine", "svr"]
 CropPixels = Annotated[Whole, Field(ge=8, le=512)]
 Layer = tuple[
@@ -24,16 +26,18 @@ class Network(Settings):
     model: str | None = None
     """A whole network of your own, as `module:name`."""
     eye_layers: tuple[Layer, ...] = Field(
-        ((16, 4, 2), (32, 3, 2), (48, 3, 2), (48, 3, 1), (48, 3, 2)), min_length=1, max_length=16
+        ((32, 4, 4), (32, 3, 1), (32, 3, 1), (64, 3, 2), (64, 3, 1), (64, 3, 2)),
+        min_length=1,
+        max_length=16,
     )
     """Channels, kernel size and stride of each layer in the eyes' plain trunk."""
     face_layers: tuple[Layer, ...] = Field(
         ((16, 4, 4), (32, 3, 2), (32, 3, 2)), min_length=1, max_length=16
     )
     """The same for the face's."""
-    eye_px: tuple[CropPixels, CropPixels] = (56, 40)
+    eye_px: tuple[CropPixels, CropPixels] = (64, 48)
     """Width and height of an eye crop."""
-    eye_interocular_px: Number = Field(185.0, ge=16, le=2000)
+    eye_interocular_px: Number = Field(280.0, ge=16, le=2000)
     """Distance between the eye detections at an eye crop's scale."""
     face_px: tuple[CropPixels, CropPixels] = (48, 12)
     """Width and height of the face crop."""
@@ -94,7 +98,7 @@ class Network(Settings):
 
 
 class Training(Settings):
-    samples: Whole = Field(265_000, ge=4, le=MAX_SAMPLES)
+    samples: Whole = Field(190_000, ge=4, le=MAX_SAMPLES)
     """Samples seen, repeats included."""
     people: Whole = Field(MAX_SAMPLES, ge=1, le=MAX_SAMPLES)
     """Most people to train on. Once their frames are used up, they repeat in a new order."""
@@ -106,7 +110,7 @@ class Training(Settings):
     """Samples in a step."""
     optimiser: Literal["muon", "adam"] = "muon"
     """`muon` orthogonalises the hidden layers' updates, and leaves the rest to Adam."""
-    learning_rate: Number = Field(4e-3, gt=0, le=1)
+    learning_rate: Number = Field(5e-3, gt=0, le=1)
     """Peak learning rate."""
     schedule: Literal["warm-up-decay", "constant"] = "warm-up-decay"
     """`warm-up-decay` rises for 5% of the steps, then falls linearly to zero."""

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from gazerig.geometry import LEFT, RIGHT, Camera, CropSizes, View, warp_crop
 from gazerig.geometry.normalisation import normalise_rays
-from gazerig.geometry.vectors import FloatArray, norm, unit
+from gazerig.geometry.vectors import FloatArray, unit
 from gazerig.synth import InputError
+from gazerig.synth.frame_checks import check_eye_points, check_framing
 from gazerig.synth.images import read_image, to_grey
 from gazerig.train3d.network import Inputs
 
-LEAST_INTEROCULAR_PX = 16
 LEAST_FORWARD = 0.25  # about 75° off the axis
 FACE_DISTANCES_MM = (100, 5000)
 STAND_IN_RAYS = unit(np.array([[0.05, 0, 1], [-0.05, 0, 1]]))
@@ -43,7 +43,7 @@ def crop(capture: CaptureLike, sizes: CropSizes) -> Cropped:
 
 def crop_each(captures: Sequence[CaptureLike], sizes: CropSizes) -> Iterator[Cropped | InputError]:
     """The crops of each frame, or why it has none. The geometry is worked out for all at once."""
-    points = [_attempt(_check_eye_points, points_px) for _, points_px, _ in captures]
+    points = [_attempt(check_eye_points, points_px) for _, points_px, _ in captures]
     rays = np.tile(STAND_IN_RAYS, (len(captures), 1, 1))
     rows_by_lens: dict[bytes, list[int]] = {}
     for row, (_, _, camera) in enumerate(captures):
@@ -65,7 +65,7 @@ def crop_each(captures: Sequence[CaptureLike], sizes: CropSizes) -> Iterator[Cro
         image = to_grey(read_image(frame) if isinstance(frame, Path) else np.asarray(frame))
         if isinstance(points_px, InputError):
             raise points_px
-        _check_framing(image.shape[::-1], points_px, camera)
+        check_framing(image.shape[::-1], points_px, camera)
         if not in_view[row]:
             raise InputError("an eye point is outside the lens's view; is the focal length in px?")
         if not FACE_DISTANCES_MM[0] < views.rough_distance_mm[row] < FACE_DISTANCES_MM[1]:
@@ -106,34 +106,3 @@ def _attempt(work: Callable[[Any], T], argument: Any) -> T | InputError:
         return work(argument)
     except InputError as error:
         return error
-
-
-def _check_framing(size_px: tuple[int, ...], points_px: FloatArray, camera: Camera) -> None:
-    if camera.size_px not in (None, size_px):
-        expected = "×".join(map(str, camera.size_px or ()))
-        raise InputError(
-            f"the frame is {size_px[0]}×{size_px[1]} px, but the camera's are {expected}"
-        )
-    if np.any(points_px < -0.5) or np.any(points_px > np.array(size_px) - 0.5):
-        raise InputError("an eye point is off the image")
-
-
-def _check_eye_points(eye_points_px: ArrayLike) -> FloatArray:
-    try:
-        points_px = np.asarray(eye_points_px, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError("an eye point is missing") from None
-    if points_px.shape != (2, 2):
-        raise InputError(
-            f"eye points are [[left x, left y], [right x, right y]], not {points_px.shape}"
-        )
-    # Many detectors give (0, 0) for an eye that they did not find.
-    if not (np.isfinite(points_px).all() and points_px.any(axis=1).all()):
-        raise InputError("an eye point is missing")
-    if norm(points_px[LEFT] - points_px[RIGHT]) < LEAST_INTEROCULAR_PX:
-        raise InputError(f"the eye points coincide, or are under {LEAST_INTEROCULAR_PX} px apart")
-    if points_px[LEFT, 0] <= points_px[RIGHT, 0]:
-        raise InputError(
-            "the eye points are swapped: the subject's left eye is on the image's right"
-        )
-    return points_px

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from gazerig.geometry import Camera, Ray, Screen
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth import InputError
-from gazerig.synth.recordings import check_targets
+from gazerig.synth.frame_checks import check_targets
 from gazerig.train3d.calibration import Encoded, by_frame, fit_parameters
 from gazerig.train3d.calibration_file import PersonalCalibration, TargetResidual
 from gazerig.train3d.frames import CaptureLike, Cropped, batches, crop, to_inputs

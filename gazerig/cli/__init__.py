@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gazerig import __version__
-from gazerig.cli import fixations, rendering, studying, tracking
+from gazerig.cli import fixations, importing, rendering, studying, tracking
 
 app = typer.Typer(
     help="3D gaze studies on synthetic infrared eye images.",
@@ -49,6 +49,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
 )
 for command in COMMANDS:
     app.command()(command)
+app.command("import")(importing.import_)
 
 fixations_app = typer.Typer(
     help="Predict where people look in pictures.", no_args_is_help=True, rich_markup_mode=None

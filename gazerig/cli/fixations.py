@@ -13,10 +13,13 @@ if TYPE_CHECKING:
 Folder = Annotated[Path, typer.Argument(help="OSIE, MIT1003, or stimuli/ with fixations.csv.")]
 Maps = Annotated[
     str,
-    typer.Argument(metavar="MODEL", help="A trained model, a folder of maps, centre, spectral or gbvs."),
+    typer.Argument(
+        metavar="MODEL", help="A trained model, a folder of maps, centre, spectral or gbvs."
+    ),
 ]
 PixelsPerDegree = Annotated[
-    float | None, typer.Option(min=1, max=1000, help="As viewed. Unset, a picture is 33° wide, as in OSIE.")
+    float | None,
+    typer.Option(min=1, max=1000, help="As viewed. Unset, a picture is 33° wide, as in OSIE."),
 ]
 KIND, FORMAT = "maps", 1
 
@@ -25,8 +28,12 @@ def train(
     folder: Folder,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The file to write.")],
     kind: Annotated[str, typer.Option(help="resnet, or the paper's patch network.")] = "resnet",
-    weights: Annotated[Path | None, typer.Option(help="ResNet-18 weights, in place of the hub's.")] = None,
-    epochs: Annotated[int | None, typer.Option(min=1, max=1000, help="Passes over the pictures.")] = None,
+    weights: Annotated[
+        Path | None, typer.Option(help="ResNet-18 weights, in place of the hub's.")
+    ] = None,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, max=1000, help="Passes over the pictures.")
+    ] = None,
     px_per_deg: PixelsPerDegree = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
 ) -> None:
@@ -43,9 +50,18 @@ def train(
             raise InputError("--weights: only the resnet starts from weights")
         viewings = Viewings.open(folder, px_per_deg)
         out.parent.mkdir(parents=True, exist_ok=True)
-        typer.echo(f"Training on {_span(viewings.training)}, at {viewings.px_per_deg:.3g} px a degree")
+        typer.echo(
+            f"Training on {_span(viewings.training)}, at {viewings.px_per_deg:.3g} px a degree"
+        )
         with progress({"train": 1000}) as update:
-            model = FixationModel.train(viewings, kind, weights, epochs, seed, lambda share: update("train", round(1000 * share)))
+            model = FixationModel.train(
+                viewings,
+                kind,
+                weights,
+                epochs,
+                seed,
+                lambda share: update("train", round(1000 * share)),
+            )
         model.save(out)
         _print_scores(viewings, str(out.resolve()), kind)
         typer.echo(f"Model: {out}")
@@ -103,4 +119,5 @@ def _print_scores(viewings: "Viewings", maps: str, label: str) -> None:
     names = viewings.unseen(sources[label].trained_on)
     with progress({"score": len(names)}) as update:
         table = score_sources(viewings, sources, names, lambda done: update("score", done))
-    typer.echo(f"Tested on {_span(names)}\n{table.rename_axis(None).to_string(float_format='{:.3f}'.format)}")
+    typer.echo(f"Tested on {_span(names)}")
+    typer.echo(table.rename_axis(None).to_string(float_format="{:.3f}".format))

@@ -58,7 +58,9 @@ def _features(level: FloatArray) -> list[list[np.ndarray]]:
     edges = []
     for angle in np.arange(4) * np.pi / 4:
         pair = (cv2.getGaborKernel((9, 9), 1.5, angle, 4, 1, phase) for phase in (0, np.pi / 2))
-        edges.append(np.hypot(*(cv2.filter2D(intensity, -1, kernel - kernel.mean()) for kernel in pair)))
+        edges.append(
+            np.hypot(*(cv2.filter2D(intensity, -1, kernel - kernel.mean()) for kernel in pair))
+        )
     return [[intensity], colours, edges]
 
 

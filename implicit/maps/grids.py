@@ -15,13 +15,18 @@ def as_density(values: np.ndarray, size_px: tuple[int, int] | None = None) -> Fl
     values = np.maximum(values.astype(np.float32), 0)
     if size_px and values.shape[::-1] != size_px:
         shrinks = values.shape[1] > size_px[0]
-        values = cv2.resize(values, size_px, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+        values = cv2.resize(
+            values, size_px, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+        )
     total = values.sum(dtype=float)
     return values / np.float32(total) if total > 0 else np.full_like(values, 1 / values.size)
 
 
 def fixation_density(
-    points_px: FloatArray, size_px: tuple[int, int], sd_px: float, cells: tuple[int, int] | None = None
+    points_px: FloatArray,
+    size_px: tuple[int, int],
+    sd_px: float,
+    cells: tuple[int, int] | None = None,
 ) -> FloatArray:
     """A Gaussian on each point, sampled on `cells` (columns, rows) that cover the picture."""
     across, down = (
@@ -32,7 +37,9 @@ def fixation_density(
 
 
 def centre_density(size_px: tuple[int, int]) -> FloatArray:
-    across, down = (np.exp(-0.5 * (((np.arange(n) + 0.5) / n - 0.5) / CENTRE_SD) ** 2) for n in size_px)
+    across, down = (
+        np.exp(-0.5 * (((np.arange(n) + 0.5) / n - 0.5) / CENTRE_SD) ** 2) for n in size_px
+    )
     return as_density(np.outer(down, across))
 
 
@@ -45,4 +52,6 @@ def as_rgb(image: np.ndarray) -> np.ndarray:
 
 def resized(image: np.ndarray, scale: float, multiple: int = 1) -> np.ndarray:
     size_px = [max(round(side * scale / multiple), 2) * multiple for side in image.shape[1::-1]]
-    return cv2.resize(image, size_px, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+    return cv2.resize(
+        image, size_px, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    )

@@ -54,7 +54,11 @@ class FixationModel:
         if not (names := [name for name in viewings.training if len(viewings.of(name))]):
             raise InputError("training needs two pictures or more, as one is kept for the test")
         torch.manual_seed(seed)
-        rng, device, network = np.random.default_rng(seed), pick_device(Training()), NETWORKS[kind]()
+        rng, device, network = (
+            np.random.default_rng(seed),
+            pick_device(Training()),
+            NETWORKS[kind](),
+        )
         if isinstance(network, ResNetMaps):
             network.load_trunk(weights_file)
         network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -67,8 +71,14 @@ class FixationModel:
                 images = torch.as_tensor(np.stack([image for image, _ in batch]), device=device)
                 with torch.autocast(device.type, torch.bfloat16, has_bfloat16(device)):
                     output = network(images)
-                sides_px, cells = (images.shape[2], images.shape[1]), (output.shape[2], output.shape[1])
-                wanted = [fixation_density(p, sides_px, TARGET_SD_DEG * PX_PER_DEG, cells) for _, p in batch]
+                sides_px, cells = (
+                    (images.shape[2], images.shape[1]),
+                    (output.shape[2], output.shape[1]),
+                )
+                wanted = [
+                    fixation_density(p, sides_px, TARGET_SD_DEG * PX_PER_DEG, cells)
+                    for _, p in batch
+                ]
                 (network.loss(output, output.new_tensor(np.stack(wanted))) * len(batch)).backward()
             optimiser.step()
             optimiser.zero_grad()
@@ -111,7 +121,9 @@ def _batches(
         whole = as_rgb(read_image(viewings.images[name]))
         scale = min(PX_PER_DEG / viewings.px_per_deg, LARGEST_DEG * PX_PER_DEG / max(whole.shape))
         image = resized(whole, scale, SIZE_MULTIPLE)
-        points_px = (viewings.points_px(name) + 0.5) * np.divide(image.shape[1::-1], whole.shape[1::-1]) - 0.5
+        points_px = (viewings.points_px(name) + 0.5) * np.divide(
+            image.shape[1::-1], whole.shape[1::-1]
+        ) - 0.5
         if rng.random() < 0.5:
             image, points_px[:, 0] = image[:, ::-1], image.shape[1] - 1 - points_px[:, 0]
         by_shape.setdefault(image.shape, []).append((image, points_px))

@@ -46,7 +46,9 @@ class ResNetMaps(FixationNetwork):
         super().__init__()
         self.trunk = resnet18(nn.ReLU, colours=3).requires_grad_(False)
         self.tuned = [self.trunk.layer3.requires_grad_(), self.trunk.layer4.requires_grad_()]  # type: ignore[operator, union-attr]
-        self.taps = nn.ModuleList(nn.Conv2d(channels, self.WIDTH, 1) for channels in (128, 256, 512))
+        self.taps = nn.ModuleList(
+            nn.Conv2d(channels, self.WIDTH, 1) for channels in (128, 256, 512)
+        )
         self.readout = nn.Sequential(
             nn.Conv2d(self.WIDTH + 2, self.WIDTH, 3, padding=1),
             nn.SiLU(),
@@ -71,7 +73,9 @@ class ResNetMaps(FixationNetwork):
             weights = {k: v for k, v in load_file(weights_file).items() if not k.startswith("fc.")}
             self.trunk.load_state_dict(weights)
         except (OSError, SafetensorError, RuntimeError):
-            raise InputError(f"{weights_file}: not a safetensors file of ResNet-18's weights") from None
+            raise InputError(
+                f"{weights_file}: not a safetensors file of ResNet-18's weights"
+            ) from None
 
     def forward(self, images: Tensor) -> Tensor:
         """Log density, at an eighth of the size."""
@@ -156,5 +160,12 @@ def _standardise(images: Tensor) -> Tensor:
 
 def _positions(features: Tensor) -> Tensor:
     """(batch, 2, height, width) From -1 to 1 across and down."""
-    sides = [(2 * torch.arange(count, device=features.device) + 1) / count - 1 for count in features.shape[2:]]
-    return torch.stack(torch.meshgrid(sides, indexing="ij")).expand(len(features), -1, -1, -1).to(features.dtype)
+    sides = [
+        (2 * torch.arange(count, device=features.device) + 1) / count - 1
+        for count in features.shape[2:]
+    ]
+    return (
+        torch.stack(torch.meshgrid(sides, indexing="ij"))
+        .expand(len(features), -1, -1, -1)
+        .to(features.dtype)
+    )

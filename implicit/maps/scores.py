@@ -44,7 +44,10 @@ def score_sources(
         path = viewings.images[name]
         side_deg = max(image_size_px(path)) / viewings.px_per_deg
         for label, source in sources.items():
-            rows.append({"maps": label} | scores(source.density(path, side_deg), viewings.points_px(name), sd_px))  # type: ignore[operator]
+            rows.append(
+                {"maps": label}
+                | scores(source.density(path, side_deg), viewings.points_px(name), sd_px)
+            )  # type: ignore[operator]
         rows += [{"maps": OBSERVERS} | each for each in _ceiling(viewings, name, sd_px)]  # type: ignore[operator]
         on_progress(count)
     return pd.DataFrame(rows).groupby("maps", sort=False).mean()
@@ -52,7 +55,10 @@ def score_sources(
 
 def _ceiling(viewings: Viewings, name: str, sd_px: float) -> Iterator[dict[str, float]]:
     """Half of the observers predict the other half, each way. So it is a little low."""
-    if not viewings.has_scanpaths or (order := pd.factorize(viewings.of(name)["observer"])[0]).max() < 1:
+    if (
+        not viewings.has_scanpaths
+        or (order := pd.factorize(viewings.of(name)["observer"])[0]).max() < 1
+    ):
         return
     points_px, size_px = viewings.points_px(name), image_size_px(viewings.images[name])
     for half in (order % 2 == 0, order % 2 == 1):

@@ -50,7 +50,9 @@ class MapSource:
 def _stored(folder: Path, picture: Path, image: np.ndarray) -> np.ndarray:
     paths = [folder / (picture.stem + suffix) for suffix in MAP_SUFFIXES]
     if not (path := next((path for path in paths if path.is_file()), None)):
-        raise InputError(f"{folder}: has no map for {picture.name}; add {paths[0].name} or {paths[1].name}")
+        raise InputError(
+            f"{folder}: has no map for {picture.name}; add {paths[0].name} or {paths[1].name}"
+        )
     if path.suffix != ".npy":
         values = np.atleast_3d(read_image(path)).mean(axis=2)
     elif path.stat().st_size > MAX_IMAGE_BYTES:
@@ -61,7 +63,9 @@ def _stored(folder: Path, picture: Path, image: np.ndarray) -> np.ndarray:
         except (ValueError, EOFError, TypeError, AttributeError):
             raise InputError(f"{path}: not a NumPy array of numbers") from None
     if values.ndim != 2 or not np.isfinite(values).all() or values.min() < 0:
-        raise InputError(f"{path}: a map is a 2D array of finite weights from 0; take exp of a log density")
+        raise InputError(
+            f"{path}: a map is a 2D array of finite weights from 0; take exp of a log density"
+        )
     stretch = values.shape[1] / values.shape[0] * image.shape[0] / image.shape[1]
     if values.shape[0] != values.shape[1] and max(stretch, 1 / stretch) > MOST_ASPECT_RATIO:
         raise InputError(f"{path}: has another shape than {picture.name}; is it transposed?")

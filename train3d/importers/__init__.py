@@ -1,1 +1,35 @@
 """Turning other tools' datasets into dataset folders."""
+
+from pathlib import Path
+
+from gazerig.synth.progress import progress
+from gazerig.synth.settings import InputError
+from gazerig.train3d.importers.composition import unityeyes_parts
+from gazerig.train3d.importers.gazecapture import gazecapture_parts
+from gazerig.train3d.importers.mpii import mpiifacegaze_parts, mpiigaze_parts
+from gazerig.train3d.importers.writer import Imported, write_import
+
+READERS = {
+    "unityeyes": unityeyes_parts,
+    "mpiigaze": mpiigaze_parts,
+    "mpiifacegaze": mpiifacegaze_parts,
+    "gazecapture": gazecapture_parts,
+}
+
+
+def import_dataset(kind: str, source: str | Path, out: str | Path) -> Imported:
+    """What `gazerig import` does. The source is only read."""
+    source, out = Path(source), Path(out)
+    if kind.casefold() not in READERS:
+        raise InputError(f"{kind}: cannot be imported; name one of: {', '.join(READERS)}")
+    if not source.exists():
+        raise InputError(f"{source}: no such folder")
+    if source.is_file() and not (kind == "gazecapture" and source.name.partition(".")[0].isdigit()):
+        raise InputError(f"{source}: is a file; unpack it, and name the folder")
+    if out.resolve().is_relative_to(source.resolve()):
+        raise InputError(
+            f"--out: {out} is inside the source, which is never changed; name another folder"
+        )
+    parts = READERS[kind.casefold()](source)
+    with progress({kind: len(parts)}) as update:
+        return write_import(kind.casefold(), parts, out, lambda done: update(kind, done))

@@ -133,6 +133,8 @@ def encode(network: GazeNetwork, crops: CropStore, rows: IndexArray) -> Encoded:
 def check_gaze_angles(
     crops: CropStore, rows: IndexArray, targets_mm: FloatArray, recordings: Recordings
 ) -> None:
+    if recordings.true_rays:
+        return
     rows = rows[:: len(rows) // 1000 + 1]
     records = crops.records[rows]
     eyes_mm = records["view_from_cam"][..., 2, :] * records["rough_distance_mm"][:, None, None]

@@ -11,7 +11,7 @@ from gazerig.geometry import Plane, Ray, angle_between_deg
 from gazerig.geometry.rotations import FORWARD
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth.placement import CAMERA_AXIS
-from gazerig.synth.recordings import Recordings
+from gazerig.synth.recordings import SCREEN_BOUNDS, Recordings
 from gazerig.synth.streams import IndexArray
 from gazerig.train3d.calibration import by_frame, correct_afterwards, fit_parameters
 from gazerig.train3d.config import Calibration, Testing
@@ -21,7 +21,6 @@ from gazerig.train3d.recorded.crops import CropStore
 from gazerig.train3d.recorded.data import check_gaze_angles, encode
 from gazerig.train3d.recorded.selection import Recorded
 
-SCREEN_BOUNDS = [f"screen_{end}_{axis}_mm" for end in ("min", "max") for axis in "xy"]
 HEAD_ROTATION = [f"head_rotation_{axis}_deg" for axis in "xyz"]
 MOST_PLANES = 7
 UNCALIBRATED_AT_A_TIME = 4096
@@ -95,13 +94,23 @@ def _sittings(
             yield held, tested
             continue
         if "target_id" in table:
-            visit = pd.factorize(table["target_id"].to_numpy()[places])[0]
+            visit = _in_order(table["target_id"].iloc[places])
         else:
             visit = np.cumsum(np.r_[0, np.diff(targets_mm[own], axis=0).any(axis=(1, 2))])
         held_visits = min(testing.held_targets, (visit.max() + 1) // 2)
         held = np.flatnonzero(visit < min(calibration.points, held_visits))
         shown = np.array([(visit[:place] == visit[place]).sum() for place in held], int)
         yield own[held[shown < calibration.frames_each]], own[visit >= held_visits]
+
+
+def _in_order(target_ids: pd.Series) -> IndexArray:
+    """Numbers are shown in their own order, which an archive's files need not have."""
+    numbers = pd.to_numeric(target_ids, errors="coerce")
+    return (
+        pd.factorize(numbers, sort=True)[0]
+        if numbers.notna().all()
+        else pd.factorize(target_ids)[0]
+    )
 
 
 def _table(

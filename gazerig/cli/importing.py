@@ -1,0 +1,26 @@
+"""The command that brings in other tools' datasets."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gazerig.cli.common import one_line_errors
+
+
+def import_(
+    kind: Annotated[str, typer.Argument(help="unityeyes, mpiigaze, mpiifacegaze or gazecapture.")],
+    source: Annotated[Path, typer.Argument(help="Its folder, as it was downloaded or written.")],
+    out: Annotated[Path, typer.Option(help="A new or empty folder, or this import's own.")],
+) -> None:
+    """Turn another tool's data into a dataset. Run it again to resume."""
+    with one_line_errors():
+        from gazerig.synth.recordings import LABELS
+        from gazerig.train3d.importers import import_dataset
+        from gazerig.train3d.importers.writer import DROPPED
+
+        frames, dropped = import_dataset(kind, source, out)
+        for reason, count in dropped.items():
+            typer.echo(f"dropped {count:,}: {reason}")
+        listed = f" ({sum(dropped.values()):,} dropped, listed in {DROPPED})" * bool(dropped)
+        typer.echo(f"{frames:,} frames{listed}: {out / LABELS}")

@@ -1,0 +1,131 @@
+"""Writing an import: part by part, so that it streams and resumes.
+
+Every file's name is made here from numbers. Nothing in a source can choose where one goes.
+"""
+
+import hashlib
+import json
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Event
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from gazerig.synth.csv_file import to_csv
+from gazerig.synth.folders import claim, write_whole, writing_whole
+from gazerig.synth.recordings import FORMAT, KIND, LABELS, RECIPE
+from gazerig.synth.settings import InputError
+from gazerig.synth.threads import usable_cores
+
+RECORD, DROPPED, PARTS = "import.json", "dropped.csv", "parts"
+
+
+class File(NamedTuple):
+    suffix: str
+    content: bytes
+
+
+class Dropped(NamedTuple):
+    source: str
+    reason: str
+
+
+Frame = dict[str, Any]
+"""A row of `labels.csv`. A `File` in it is written, and its path takes its place."""
+
+
+class Part(NamedTuple):
+    identity: str
+    """It changes if the source does."""
+    frames: Callable[[], Iterator[Frame | Dropped]]
+    camera: str = ""
+    """The text of a camera file for all its frames."""
+
+
+class Imported(NamedTuple):
+    frames: int
+    dropped: dict[str, int]
+
+
+def dropped_for(source: str, error: InputError) -> Dropped:
+    return Dropped(source, str(error).partition(": ")[0])
+
+
+def write_import(
+    kind: str,
+    parts: Sequence[Part],
+    folder: Path,
+    on_progress: Callable[[int], None] = lambda parts: None,
+) -> Imported:
+    digest = hashlib.sha256("\n".join(part.identity for part in parts).encode(errors="replace"))
+    origin = {"kind": kind, "source": digest.hexdigest()[:16]}
+    with claim(folder, KIND, FORMAT):
+        record = (
+            json.loads((folder / RECORD).read_bytes()) if (folder / RECORD).exists() else origin
+        )
+        if (folder / RECIPE).exists() or origin.items() - {(k, record[k]) for k in origin}:
+            raise InputError(
+                f"--out: {folder} holds frames from another source; name another folder"
+            )
+        if not ("frames" in record and (folder / LABELS).exists()):
+            write_whole(folder / RECORD, json.dumps(origin))
+            stopping = Event()
+            with ThreadPoolExecutor(usable_cores()) as pool:
+                try:
+                    written = pool.map(
+                        lambda n: _write_part(parts[n], n, folder, stopping), range(len(parts))
+                    )
+                    for done, _ in enumerate(written, 1):
+                        on_progress(done)
+                finally:
+                    stopping.set()
+            record = origin | _join(folder, len(parts))._asdict()
+            write_whole(folder / RECORD, json.dumps(record, indent=2))
+        shutil.rmtree(folder / PARTS, ignore_errors=True)
+    return Imported(record["frames"], record["dropped"])
+
+
+def _write_part(part: Part, number: int, folder: Path, stopping: Event) -> None:
+    table = folder / PARTS / f"{number}.json"
+    if table.exists() or stopping.is_set():
+        return
+    rows, dropped, common = [], [], {}
+    if part.camera:
+        common["camera"] = f"cameras/{number:05d}.yml"
+        write_whole(folder / common["camera"], part.camera, sync=False)
+    for count, frame in enumerate(part.frames()):
+        if stopping.is_set():
+            return
+        if isinstance(frame, Dropped):
+            dropped.append(frame)
+            continue
+        for column, file in frame.items():
+            if isinstance(file, File):
+                frame[column] = f"{column}s/{number:05d}/{count:06d}{file.suffix}"
+                write_whole(folder / frame[column], file.content, sync=False)
+        rows.append(frame | common)
+    text = to_csv(pd.DataFrame(rows), "%.9g") if rows else ""
+    write_whole(table, json.dumps({"table": text, "frames": len(rows), "dropped": dropped}))
+
+
+def _join(folder: Path, parts: int) -> Imported:
+    frames, reasons = 0, Counter[str]()
+    with writing_whole(folder / LABELS) as labels, writing_whole(folder / DROPPED) as dropped:
+        for number in range(parts):
+            part = json.loads((folder / PARTS / f"{number}.json").read_bytes())
+            labels.write((part["table"].partition("\n")[2] if frames else part["table"]).encode())
+            listed = pd.DataFrame(part["dropped"], columns=list(Dropped._fields))
+            dropped.write(to_csv(listed, header=number == 0).encode(errors="replace"))
+            frames += part["frames"]
+            reasons.update(reason for _, reason in part["dropped"])
+        if not frames:
+            shutil.rmtree(folder / PARTS)
+            counted = "; ".join(f"{count:,} as {reason}" for reason, count in reasons.items())
+            raise InputError(
+                f"no frame can be imported: dropped {counted or 'none, as there are none'}"
+            )
+    return Imported(frames, dict(reasons))
