@@ -15,7 +15,7 @@ study: install
 	$(BIN)/gazerig study supplement --out "$(OUT)" $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -15,9 +15,9 @@ from gazerig import Tracker
 from gazerig.geometry import Ray
 from gazerig.synth import Scene, render_frames
 from gazerig.synth.poses import draw_poses
+from gazerig.synth.recordings import Capture
 from gazerig.train3d.config import Calibration
 from gazerig.train3d.evaluation import evaluate, ray_errors
-from gazerig.train3d.frames import Capture
 
 PEOPLE, FRAMES, SEED = 40, 45, 0
 WRONG_TARGETS = 5

@@ -6,7 +6,9 @@ import cv2
 import numpy as np
 from pydantic import BaseModel
 
-from gazerig.studies.schema import Outline, Question, TestSize
+from gazerig.implicit.config import Viewing
+from gazerig.studies.schema import Outline, Published, Question, Sources, Test
+from gazerig.studies.slurm import Cluster
 from gazerig.synth import Scene, render_frames
 from gazerig.synth.preview.sheet import Preview
 from gazerig.synth.sections import Normal
@@ -21,8 +23,7 @@ INTRODUCTION = """# Settings
 A key is spelt the same in a scene file, a study file and `--set`. A range is `[low, high]`, drawn
 from uniformly. A normal draw is `{ mean = ..., sd = ... }`, and either half can be set alone, as in
 `people.pupil_diameter_mm.mean = 6`. One number can stand for a range. Built-in scenes and
-presets change some of these defaults. A study's `test` table also takes any scene key, and
-`test.sets.NAME` makes a further test set from the scene keys under it.
+presets change some of these defaults. A study's `test` table also takes any scene key.
 """
 
 
@@ -46,12 +47,16 @@ def settings_page() -> str:
     ]
     sections += [
         section("Study", Outline, ""),
+        section("Study: data", Sources, ""),
         section("Study: each question", Question, ""),
+        section("Study: each published table", Published, ""),
+        section("Study: viewing", Viewing, "viewing."),
         section("Study: calibration", Calibration, "calibration."),
         section("Study: tracker", TrackerKind, "tracker."),
-        section("Study: test", TestSize, "test."),
+        section("Study: test", Test, "test."),
         section("Study: network", Network, "network."),
         section("Study: train", Training, "train."),
+        section("Slurm file", Cluster, ""),
     ]
     return INTRODUCTION + "".join(sections)
 

@@ -21,7 +21,7 @@ MIT_PX_PER_DEG = 35
 PUBLISHED_TRAINING_IMAGES = 500
 TEST_SHARE = 1 / 6
 MOST_OFF_IMAGE = 0.2
-NUMBERS = ("x", "y", "index", "duration_ms")
+NUMBERS = ["x", "y", "index", "duration_ms"]
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,14 @@ class Viewings:
     def has_scanpaths(self) -> bool:
         return "observer" in self.fixations
 
+    @cached_property
+    def scanpath_pictures(self) -> dict[str, list[str]]:
+        """For each observer, the test pictures on which they moved their eyes."""
+        tested = self.fixations[self.fixations["image"].isin(self.test)]
+        moved = tested[tested.duplicated(["observer", "image"])]
+        by_observer = moved.groupby("observer")["image"].unique()
+        return {name: sorted(by_observer[name]) for name in sorted(by_observer.index, key=_natural)}
+
     def of(self, name: str) -> pd.DataFrame:
         return self.fixations.iloc[self._rows.get(name, [])]
 
@@ -93,7 +101,7 @@ class Viewings:
 
     @cached_property
     def digest(self) -> str:
-        content = hashlib.sha256(pd.util.hash_pandas_object(self.fixations, index=False).to_numpy())
+        content = hashlib.sha256(pd.util.hash_pandas_object(self.fixations, index=False).to_numpy().tobytes())
         content.update(
             f"{self.px_per_deg} {[p.stat().st_size for p in self.images.values()]}".encode()
         )

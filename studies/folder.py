@@ -40,6 +40,7 @@ class RunFolder:
     curve = _File("curve.csv")
     model = _File("model.safetensors")
     examples = _File("examples.png")
+    viewing = _File("viewing.npz")
     failure = _File("failure.txt")
     """Why it stopped, on the first line, and then any traceback."""
     slurm_job = _File("slurm-job.txt")

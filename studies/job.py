@@ -14,12 +14,14 @@ import torch
 from filelock import FileLock
 
 from gazerig import __version__
+from gazerig.implicit.protocol import evaluate_implicit
 from gazerig.studies.examples import example_sheet
 from gazerig.studies.folder import RunFolder, StudyFolder
+from gazerig.studies.metrics import MAIN_TEST_SET
 from gazerig.studies.run import Run
 from gazerig.synth import InputError, Scene
 from gazerig.synth.csv_file import to_csv
-from gazerig.synth.folders import write_whole
+from gazerig.synth.folders import write_whole, writing_whole
 from gazerig.synth.threads import usable_cores
 from gazerig.train3d.data import SceneData, TrainingData
 from gazerig.train3d.evaluation import error_table, evaluate
@@ -132,9 +134,15 @@ def _test(
         sizes, device = run.network.crop_sizes, network.mean_calibration.device
         crops = CropStore.of(data.open(), sizes, run.train.jitter, study.unfinished, device)
         return evaluate_recorded(network, data, crops, run.test, run.calibration)
-    if network:
-        return evaluate(network, data, count, seed, run.calibration)
-    table = error_table(track_features(run.tracker, data, count, seed, run.calibration))
+    if run.viewing:
+        table, example = evaluate_implicit(run.tracker, network, run.viewing, data, count, seed)
+        if data is run.test_data[MAIN_TEST_SET]:
+            with writing_whole(study.run(run.name).viewing) as file:
+                np.savez_compressed(file, allow_pickle=False, **example)
+    elif network:
+        table = evaluate(network, data, count, seed, run.calibration)
+    else:
+        table = error_table(track_features(run.tracker, data, count, seed, run.calibration))
     if run.tracker.kind == "regression":  # it gives a point, and its ray was made up to score that
         table[table.filter(regex="^(origin|direction|distance|ray)_").columns] = np.nan
     return table

@@ -18,9 +18,12 @@ def read_out(errors: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame] | None:
     The network's basis is arbitrary, hence the map. Each guess comes from a map fitted to the other
     people only.
     """
-    if "parameter0" not in errors or errors["person"].nunique() < LEAST_PEOPLE:
+    if (
+        "parameter0" not in errors
+        or errors["person"][errors["parameter0"].notna()].nunique() < LEAST_PEOPLE
+    ):
         return None
-    eyes = errors.drop_duplicates(["person", "eye"])
+    eyes = errors.dropna(subset="parameter0").drop_duplicates(["person", "eye"])
     parameters = eyes.filter(regex=r"^parameter\d").to_numpy()
     true = eyes[list(ANATOMY)]
     terms = np.column_stack([parameters, eyes["eye"] == "left", eyes["eye"] == "right"])

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
+from gazerig.implicit.library import file_digests
 from gazerig.studies.arms import check_names
 from gazerig.studies.metrics import MAIN_TEST_SET
 from gazerig.studies.run import Run
@@ -115,6 +116,8 @@ class Plan:
             for name, data in self.test_data.items()
             for key, digest in _digests(data).items()
         }
+        viewing = settings.viewing if settings.calibration.method == "implicit" else None
+        test_files |= file_digests(viewing) if viewing else {}
         for left_out in self.folds:
             data = split(self.data, left_out, trains=True)
             test_data = {
@@ -131,6 +134,7 @@ class Plan:
                     train=settings.train,
                     calibration=settings.calibration,
                     tracker=settings.tracker,
+                    viewing=viewing,
                     test=Testing.parse(Testing.own_keys(dict(settings.test))),
                     test_data=test_data,
                     files=files,
@@ -180,6 +184,8 @@ def _check_trackers(condition: Condition, data: Data, tests: list[Data]) -> None
         raise InputError(
             f"tracker.kind: the {condition.tracker.kind} is tested on scenes, not datasets"
         )
+    if condition.calibration.method == "implicit" and not all(isinstance(t, Scene) for t in tests):
+        raise InputError("calibration.method: a study replays viewing on scenes, not datasets")
     if condition.network.calibration_parameters and isinstance(data, Scene):
         Calibration().scene(data)  # validation people calibrate too
     if (uses_features and condition.calibration.points) or condition.calibration.applies_to(

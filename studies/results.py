@@ -194,13 +194,18 @@ class Results:
     @cached_property
     def _measured(self) -> dict[str, dict[str, dict[int, Measured]]]:
         """By arm, metric and seed."""
-        columns = [r.errors.get("observer", r.errors["person"]) for r in self.runs]
-        clusters = pd.Index(sorted({name for column in columns for name in column.cat.categories}))
+        people = sorted({name for r in self.runs for name in r.errors["person"].cat.categories})
+        # People who replay one real observer are not independent, in any arm.
+        cluster_of = pd.Series(people, people, object)
+        for table in (r.errors for r in self.runs if "observer" in r.errors):
+            pairs = table[["person", "observer"]].drop_duplicates("person").astype(str)
+            cluster_of[pairs["person"]] = "observer " + pairs["observer"].to_numpy(object)
+        codes, clusters = pd.factorize(cluster_of)
         measured: dict[str, dict[str, dict[int, Measured]]] = {}
         for arm, results in self._by_arm.items():
             for seed, table in self._tables(arm):
                 table["lost_percent"] = 100.0 * table["angle_error_deg"].isna()
-                table["cluster"] = clusters.get_indexer(table.get("observer", table["person"]))
+                table["cluster"] = codes[cluster_of.index.get_indexer(pd.Index(table["person"]))]
                 table["who"] = pd.factorize(table["person"])[0]
                 by_person = results[0].run.test.by_person
                 for name, each in _measure_all(table, "", len(clusters), by_person):

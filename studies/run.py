@@ -5,6 +5,7 @@ from functools import cached_property
 
 from pydantic import TypeAdapter
 
+from gazerig.implicit.config import Viewing
 from gazerig.studies.arms import folder_name
 from gazerig.synth.scene import Scene
 from gazerig.synth.settings import Settings
@@ -22,6 +23,8 @@ class Run(Settings):
     train: Training
     calibration: Calibration
     tracker: TrackerKind
+    viewing: Viewing | None = None
+    """Only for calibration without targets."""
     test: Testing
     test_data: dict[str, Recorded | Scene]
     files: dict[str, str]

@@ -40,6 +40,8 @@ def run_study(
         raise InputError("--jobs: give 1 or more, and not with --slurm, whose file has at_once")
     cluster = Cluster.load(slurm, folder.path) if slurm else None
     _check_own_networks(plan.runs)
+    if any(run.viewing and not run.viewing.folder for run in plan.runs):
+        say("note: with no viewing.folder, the pictures are generated and the viewers simulated")
     for note in plan.notes:
         say(f"note: {note}")
 

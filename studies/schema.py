@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from gazerig.implicit.config import Viewing
 from gazerig.studies.metrics import METRICS, base_metric
 from gazerig.synth.scene import Scene
 from gazerig.synth.settings import KeyedError, Number, Settings, Table, Whole, flatten
@@ -83,6 +84,7 @@ class Condition(Trainable, Sources):
 
     calibration: Calibration = Calibration()
     tracker: TrackerKind = TrackerKind()
+    viewing: Viewing = Viewing()
     test: TestKeys = TestKeys()
 
     @model_validator(mode="after")
@@ -95,6 +97,20 @@ class Condition(Trainable, Sources):
             )
         if kind == "regression" and 0 < self.calibration.points < needed:
             raise KeyedError("calibration.points", f"this regression needs 0, or {needed} or more")
+        if kind != "network" and self.calibration.method not in ("parameters", "implicit"):
+            raise KeyedError("calibration.method", f"the {kind} takes parameters or implicit")
+        return self
+
+    @model_validator(mode="after")
+    def _check_viewing(self) -> Self:
+        if self.calibration.method != "implicit":
+            return self
+        if self.tracker.kind == "network" and not self.network.calibration_parameters:
+            raise KeyedError("network.calibration_parameters", "viewing needs some to fit; use 3")
+        if self.tracker.kind == "regression" and self.tracker.degree > 1:
+            raise KeyedError("tracker.degree", "viewing fits only the affine regression; use 1")
+        if self.viewing.objective == "posterior" and self.tracker.kind != "eye-model":
+            raise KeyedError("viewing.objective", "the posterior is over the eye model's kappa")
         return self
 
 

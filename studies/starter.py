@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from gazerig.implicit.config import Viewing
 from gazerig.studies.study import BUILTIN_STUDIES, PRESETS
 from gazerig.synth.scene import BUILTIN_SCENES, Scene
 from gazerig.synth.settings import InputError, Table, flatten, read_toml, show
@@ -58,6 +59,7 @@ def _study(name: str, path: Path) -> str:
         "train": Training(),
         "calibration": Calibration(),
     }
+    sections |= {"viewing": Viewing()} if name == "implicit" else {}
     taken = (
         flatten(written)
         | flatten(PRESETS["quick"])

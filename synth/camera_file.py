@@ -169,7 +169,9 @@ def _one_camera(leaves: dict[tuple[str, str], Any], name: str, file: str) -> Tab
 
 def _camera(keys: Table) -> CameraFile:
     model = _pinhole_model(keys)
-    listed = [keys.get(name, 0) for name in COEFFICIENTS] if "k1" in keys else ()
+    listed = [
+        keys.get(name, 0) for name in COEFFICIENTS[: 8 if "k4" in keys else 5] if "k1" in keys
+    ]
     distortion = np.array(keys.get("distortion", listed), float).ravel()
     if "k4" in keys and "p1" not in keys:
         raise InputError("k1 to k4 with no p1 is the fisheye model, which is not supported")

@@ -33,3 +33,10 @@ def scene():
         )
 
     return load
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GAZERIG_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

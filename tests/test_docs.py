@@ -3,13 +3,17 @@
 import re
 import runpy
 import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from commands import gazerig
+from gazerig.studies.slurm import Cluster
 from gazerig.studies.study import Study
 from gazerig.synth import Scene
+from gazerig.synth.dataset import render_dataset
+from gazerig.synth.screen_file import read_screen
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,16 +25,25 @@ def blocks(page, language):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
-    """A TOML block opens with its file's name. Studies are planned, but not trained."""
+    """A TOML block opens with its file's name. A study file is only planned."""
     monkeypatch.chdir(tmp_path)
+    if page.name == "recordings.md":
+        render_dataset(Scene.load("nir", {"people.frames_each": 2}), 6, "my-recordings")
     for block in blocks(page, "toml"):
         path = Path(block.splitlines()[0].removeprefix("# "))
         path.write_text(block, "utf-8")
-        assert Study.load(path).runs if "[arms." in block else Scene.load(path)
+        if path.name == "cluster.toml":
+            assert Cluster.parse(tomllib.loads(block))
+        elif path.name == "screen.toml":
+            assert read_screen(tmp_path)
+        else:
+            assert (
+                Study.load(path).runs if re.search(r"\[(arms\.|vary)", block) else Scene.load(path)
+            )
     for block in blocks(page, "sh"):
         for line in block.replace("\\\n", " ").splitlines():
             words = shlex.split(line, comments=True)
-            if words[:2] in (["gazerig", "render"], ["gazerig", "preview"]):
+            if words[:2] in [["gazerig", name] for name in ("render", "preview", "check", "init")]:
                 result = gazerig(*words[1:])
                 assert result.exit_code == 0, result.output
     names = {}

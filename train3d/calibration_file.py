@@ -26,6 +26,7 @@ class PersonalCalibration(Settings):
     """A digest of the weights that it was fitted to."""
     parameters: tuple[list[float], list[float]]
     residuals: list[TargetResidual]
+    """Empty after calibration without targets."""
     dropped: dict[int, str]
 
     @property
@@ -34,7 +35,7 @@ class PersonalCalibration(Settings):
 
     @property
     def is_poor(self) -> bool:
-        return self.typical_residual_deg > POOR_FIT_DEG
+        return bool(self.residuals) and self.typical_residual_deg > POOR_FIT_DEG
 
     def save(self, path: str | Path) -> None:
         write_whole(Path(path), self.model_dump_json(indent=2))

@@ -11,7 +11,7 @@ from gazerig.synth.settings import CODE_PATH, Fraction, Number, Settings, Whole
 MAX_SAMPLES = 10**9
 FOR_DATASETS = {"train": {"jitter": 0.04}, "network": {"eye_interocular_px": 160}}
 """A dataset's frames repeat, so their detections are moved anew each time, within wider crops."""
-Method = Literal["parameters", "offset", "affine", "svr"]
+Method = Literal["parameters", "offset", "affine", "svr", "implicit"]
 CropPixels = Annotated[Whole, Field(ge=8, le=512)]
 Layer = tuple[
     Annotated[Whole, Field(ge=1, le=1024)],
@@ -158,7 +158,7 @@ class Calibration(Settings):
     """What each test person does before the test."""
 
     method: Method = "parameters"
-    """For a network: its own `parameters`, or afterwards an `offset`, `affine` map or `svr`."""
+    """Fit the `parameters`, or do so by `implicit` viewing; or add `offset`, `affine` or `svr`."""
     points: Literal[0, 1, 4, 5, 9, 13] = 9
     """Targets on the screen: 0, 1, 4, 5, 9 or 13."""
     frames_each: Whole = Field(5, ge=1, le=100)
@@ -169,8 +169,11 @@ class Calibration(Settings):
         return self.points * self.frames_each
 
     def applies_to(self, network: Network) -> bool:
-        return self.points > 0 and (
-            self.method != "parameters" or network.calibration_parameters > 0
+        """Whether it shows a network's user any targets."""
+        return (
+            self.points > 0
+            and self.method != "implicit"
+            and (self.method != "parameters" or network.calibration_parameters > 0)
         )
 
     def scene(self, test: Scene) -> Scene:

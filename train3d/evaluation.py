@@ -94,9 +94,7 @@ def _rows(tracked: Tracked) -> pd.DataFrame:
         "pupil_depth_mm": poses.anatomy.pupil_depth_mm,
         "iris_radius_mm": poses.anatomy.iris_radius_mm,
     }
-    columns |= {
-        f"parameter{i}": values for i, values in enumerate(np.moveaxis(tracked.parameters, -1, 0))
-    }
+    columns |= tracked.fitted
     return error_rows(
         tracked.rays, true, poses.target_mm, true.origin_mm, tracked.rough_origin_mm, columns
     )

@@ -1,6 +1,7 @@
 """The pupil-glint trackers, put through the same calibration and test as a network."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,17 +9,19 @@ import numpy as np
 from gazerig.geometry import Camera, Ray, normalise
 from gazerig.geometry.features import measure_features
 from gazerig.geometry.pccr import EyeFeatures, EyeModel, Regression
-from gazerig.geometry.vectors import FloatArray, norm
+from gazerig.geometry.vectors import FloatArray, norm, unit
 from gazerig.synth import Labels, Scene, label_frames, render_frames
 from gazerig.synth.anatomy import OUTWARD
 from gazerig.synth.poses import draw_poses
 from gazerig.synth.sections import People
-from gazerig.synth.streams import IndexArray
+from gazerig.synth.streams import Split
 from gazerig.train3d.calibration import by_eye, by_frame
 from gazerig.train3d.config import Calibration, TrackerKind
-from gazerig.train3d.protocol import Tracked, frames_of, groups
+from gazerig.train3d.protocol import Tracked
 
 FRAMES_AT_A_TIME = 32
+POPULATION = 200
+COEFFICIENTS = ("offset_x_mm", "offset_y_mm", "shear_x", "gain_y", "gain_x", "shear_y")
 BRIGHT_PUPIL_LIGHT_MM = 15
 """A light within this distance of the lens makes the pupil brighter than the iris."""
 
@@ -35,32 +38,79 @@ class Seen(NamedTuple):
 
 
 def track_features(
-    tracker: TrackerKind,
-    scene: Scene,
-    count: int,
-    seed: int,
-    calibration: Calibration,
-    threads: int | None = None,
+    tracker: TrackerKind, scene: Scene, count: int, seed: int, calibration: Calibration
 ) -> Iterator[Tracked]:
-    for people, indices in groups(count, scene.people.frames_each):
-        poses = draw_poses(scene, indices, seed, "test")
-        test = _see(tracker, scene, indices, seed, len(people), threads)
+    """Person by person, so that every arm with the same test reuses the measured frames."""
+    each, shown = scene.people.frames_each, calibration.frames
+    for person, first in enumerate(range(0, count, each)):
         recorded = None
         if calibration.points:
-            frames = frames_of(people, calibration.frames)
-            recorded = _see(tracker, calibration.scene(scene), frames, seed, len(people), threads)
-
-        if tracker.kind == "regression" and recorded:
-            fitted = Regression.fit(recorded.vector_px, recorded.target_mm, tracker.degree)
-            rays = Ray.through(poses.true_ray.origin_mm, by_frame(fitted.predict(test.vector_px)))
+            frames = range(person * shown, (person + 1) * shown)
+            recorded = see(tracker.features, calibration.scene(scene), frames, seed)
+        model: Regression | EyeModel
+        if tracker.kind == "regression":
+            known = recorded or population_seen(scene)
+            fits = Regression.fit(known.vector_px, known.target_mm, tracker.degree).coefficients
+            fits = fits if recorded else np.nanmean(fits, axis=0, keepdims=True)
+            model = Regression(fits, tracker.degree)
         else:
             model, sds = average_eye(scene.people, np.array(scene.rig.lights_mm, float))
             model = (
                 model.calibrated(recorded.features, recorded.target_mm, sds) if recorded else model
             )
-            found = model.rays(test.features)
-            rays = Ray(by_frame(found.origin_mm), by_frame(found.direction))
-        yield Tracked(poses, rays, test.rough_origin_mm, np.zeros((len(indices), 2, 0)))
+        yield tracked_by(model, tracker, scene, range(first, min(first + each, count)), seed)
+
+
+def tracked_by(
+    model: Regression | EyeModel, tracker: TrackerKind, scene: Scene, indices: range, seed: int
+) -> Tracked:
+    """One person's test frames."""
+    test, poses = (
+        see(tracker.features, scene, indices, seed),
+        draw_poses(scene, indices, seed, "test"),
+    )
+    if isinstance(model, EyeModel):
+        found = model.rays(test.features)
+        rays = Ray(by_frame(found.origin_mm), by_frame(found.direction))
+        yaw_deg, up_deg, depth_mm, _ = model.parameters.reshape(2, -1).T
+        values = {
+            "kappa_nasal_deg": -OUTWARD * yaw_deg,
+            "kappa_up_deg": up_deg,
+            "pupil_depth_mm": depth_mm,
+        }
+        return Tracked(
+            poses, rays, test.rough_origin_mm, {f"fitted_{k}": v for k, v in values.items()}
+        )
+    rays = Ray.through(poses.true_ray.origin_mm, by_frame(model.predict(test.vector_px)))
+    columns: dict[str, FloatArray] = {}
+    if model.degree == 1:
+        # The truth is the best affine map for this person's exact features at the test's targets.
+        exact, screen = see("exact", scene, indices, seed), scene.screen.in_camera(scene.rig)
+        edges = unit(np.array([screen.across_mm, screen.down_mm]))
+        for prefix, fit in {
+            "fitted_": model,
+            "": Regression.fit(exact.vector_px, exact.target_mm),
+        }.items():
+            on_screen = (
+                fit.coefficients[0] - np.outer([1, 0, 0], screen.point_mm(np.zeros(2)))
+            ) @ edges.T
+            columns |= dict(
+                zip(
+                    (prefix + name for name in COEFFICIENTS),
+                    on_screen.reshape(2, -1).T,
+                    strict=True,
+                )
+            )
+    return Tracked(poses, rays, test.rough_origin_mm, columns)
+
+
+@lru_cache(maxsize=4)
+def population_seen(scene: Scene) -> Seen:
+    """Exact features of other people, who looked at 13 targets."""
+    looking = (calibration := Calibration(points=13, frames_each=2)).scene(scene)
+    return see(
+        "exact", looking, range(POPULATION * calibration.frames), 0, "validation", POPULATION
+    )
 
 
 def average_eye(people: People, lights_mm: FloatArray) -> tuple[EyeModel, FloatArray]:
@@ -78,18 +128,14 @@ def average_eye(people: People, lights_mm: FloatArray) -> tuple[EyeModel, FloatA
     return EyeModel(lights_mm, means), sds
 
 
-def _see(
-    tracker: TrackerKind,
-    scene: Scene,
-    indices: IndexArray,
-    seed: int,
-    people: int,
-    threads: int | None,
+@lru_cache(maxsize=1024)
+def see(
+    features: str, scene: Scene, indices: range, seed: int, split: Split = "test", people: int = 1
 ) -> Seen:
-    labels = label_frames(scene, indices, seed, split="test")
+    labels = label_frames(scene, indices, seed, split=split)
     pupil_px, glint_px = labels.pupil_px, labels.glint_px
-    if tracker.features == "measured":
-        pupil_px, glint_px = _measure(scene, indices, seed, labels, threads)
+    if features == "measured":
+        pupil_px, glint_px = _measure(scene, indices, seed, split, labels)
     camera = Camera(scene.rig.focal_px, labels.centre_px[:, None], scene.rig.distortion)
     glints = camera.unproject(glint_px.reshape(len(indices), -1, 2)).reshape(
         *glint_px.shape[:-1], 3
@@ -108,14 +154,14 @@ def _see(
 
 
 def _measure(
-    scene: Scene, indices: IndexArray, seed: int, labels: Labels, threads: int | None
+    scene: Scene, indices: range, seed: int, split: Split, labels: Labels
 ) -> tuple[FloatArray, FloatArray]:
     lights_mm = np.array(scene.rig.lights_mm, float)
     bright = scene.rig.bright_pupil and bool(norm(lights_mm).max() < BRIGHT_PUPIL_LIGHT_MM)
     images = (
         image
         for chunk in np.array_split(indices, -(-len(indices) // FRAMES_AT_A_TIME))
-        for image in render_frames(scene, chunk, seed, split="test", threads=threads).images
+        for image in render_frames(scene, chunk, seed, split=split, threads=1).images
     )
     found = [
         measure_features(image, detections_px, lights_mm, bright)

@@ -23,8 +23,8 @@ class Tracked(NamedTuple):
     rays: Ray
     """(frames, eyes); NaN where the tracker lost the eye."""
     rough_origin_mm: FloatArray
-    parameters: FloatArray
-    """(frames, eyes, N) What calibration fitted."""
+    fitted: dict[str, FloatArray]
+    """(frames, eyes) What calibration fitted, by its column's name."""
 
 
 def groups(count: int, frames_each: int) -> Iterator[tuple[IndexArray, IndexArray]]:
@@ -42,35 +42,39 @@ def frames_of(people: IndexArray, frames_each: int) -> IndexArray:
     return (people[:, None] * frames_each + np.arange(frames_each)).ravel()
 
 
+def encode(network: GazeNetwork, source: Source, indices: IndexArray, people: int) -> Encoded:
+    chunks = np.array_split(indices, -(-len(indices) // source.chunk_samples))
+    return Encoded.of(network, (source.examples(source.render(c)).inputs for c in chunks), people)
+
+
 def track(
     network: GazeNetwork, source: Source, count: int, calibration: Calibration
 ) -> Iterator[Tracked]:
-    def encode(source: Source, indices: IndexArray, people: int) -> tuple[Encoded, Poses]:
-        chunks = np.array_split(indices, -(-len(indices) // source.chunk_samples))
-        frames = Encoded.of(
-            network, (source.examples(source.render(c)).inputs for c in chunks), people
-        )
-        return frames, draw_poses(source.scene, indices, source.seed, source.split)
-
     calibrates = calibration.applies_to(network.config)
     # With nothing to calibrate, it does not matter whose frames are whose.
     frames_each = source.scene.people.frames_each if calibrates else GROUP_FRAMES
     for people, indices in groups(count, frames_each):
-        test, poses = encode(source, indices, len(people))
+        test = encode(network, source, indices, len(people))
         parameters: FloatArray = np.zeros((len(people), 2, 0))
         if calibrates:
-            recording = replace(source, scene=calibration.scene(source.scene))
-            frames, seen = encode(recording, frames_of(people, calibration.frames), len(people))
+            scene, shown = calibration.scene(source.scene), frames_of(people, calibration.frames)
+            frames = encode(network, replace(source, scene=scene), shown, len(people))
+            target_mm = draw_poses(scene, shown, source.seed, source.split).target_mm
         if not calibrates:
             rays = test.rays()
         elif calibration.method == "parameters":
-            parameters = fit_parameters(frames, seen.target_mm)
+            parameters = fit_parameters(frames, target_mm)
             rays = test.rays(parameters)
         else:
-            rays = correct_afterwards(calibration.method, frames, seen.target_mm, test)
-        yield Tracked(
-            poses,
-            Ray(by_frame(rays.origin_mm), by_frame(rays.direction)),
-            test.rough_origin_mm,
-            np.repeat(parameters, len(indices) // len(people), axis=0),
-        )
+            rays = correct_afterwards(calibration.method, frames, target_mm, test)
+        poses = draw_poses(source.scene, indices, source.seed, source.split)
+        yield tracked_network(poses, test, rays, parameters)
+
+
+def tracked_network(poses: Poses, test: Encoded, rays: Ray, parameters: FloatArray) -> Tracked:
+    """From rays and parameters that come person by person."""
+    each = np.repeat(parameters, len(poses.target_mm) // len(parameters), axis=0)
+    fitted = {f"parameter{n}": each[..., n] for n in range(each.shape[-1])}
+    return Tracked(
+        poses, Ray(by_frame(rays.origin_mm), by_frame(rays.direction)), test.rough_origin_mm, fitted
+    )

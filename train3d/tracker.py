@@ -84,24 +84,9 @@ class Tracker:
 
         Targets are (frames, 3) or (frames, eyes, 3), in camera coordinates.
         """
-        if not self.network.config.calibration_parameters:
-            raise InputError(
-                "this model has no personal parameters; "
-                "train one with network.calibration_parameters = 3"
-            )
-        targets, dropped = check_targets(targets_mm), dict[int, str]()
-        usable = list(batches(captures, self.network.config.crop_sizes, dropped, BATCH_FRAMES))
-        if (count := len(dropped) + sum(map(len, usable))) != len(targets):
-            raise InputError(
-                f"there are {count} frames but {len(targets)} targets; give one for each"
-            )
-        if not usable:
-            raise InputError(
-                f"no frame can be used: {next(iter(dropped.values()), 'there are none')}"
-            )
+        targets = check_targets(targets_mm)
+        frames, dropped = self._encode(captures, len(targets), "targets")
         targets = np.delete(targets, list(dropped), axis=0)
-
-        frames = Encoded.of(self.network, map(to_inputs, usable))
         parameters = fit_parameters(frames, targets)
         errors_deg = norm(frames.rays(parameters).miss_deg(frames.by_eye(targets)))[0]
         self.calibration = PersonalCalibration(
@@ -111,6 +96,25 @@ class Tracker:
             dropped=dropped,
         )
         return self.calibration
+
+    def _encode(
+        self, captures: Iterable[CaptureLike], expected: int, labels: str
+    ) -> tuple[Encoded, dict[int, str]]:
+        """The usable frames of a calibration, and why each of the others is not."""
+        if not self.network.config.calibration_parameters:
+            raise InputError(
+                "this model has no personal parameters; "
+                "train one with network.calibration_parameters = 3"
+            )
+        dropped: dict[int, str] = {}
+        usable = list(batches(captures, self.network.config.crop_sizes, dropped, BATCH_FRAMES))
+        if (count := len(dropped) + sum(map(len, usable))) != expected:
+            raise InputError(f"there are {count} frames but {expected} {labels}; give one for each")
+        if not usable:
+            raise InputError(
+                f"no frame can be used: {next(iter(dropped.values()), 'there are none')}"
+            )
+        return Encoded.of(self.network, map(to_inputs, usable)), dropped
 
     def _rays(self, crops: list[Cropped]) -> Ray:
         if self.calibration is None and self.network.config.calibration_parameters:

@@ -19,6 +19,7 @@ TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Import the network's own code, which the model names.")
 ]
 POOR_FIT = "note: the calibration fits poorly; were its targets in camera coordinates, in mm?"
+WEAK_MAPS = "note: using GBVS maps; --maps with a model from gazerig fixations train does better"
 FIXED_ORIGIN = (
     "note: this model keeps each ray's origin at the detected eye and the rough distance, "
     "because targets on one plane cannot show where a ray starts"
@@ -57,9 +58,12 @@ def calibrate(
     dataset: Dataset,
     out: Annotated[Path, typer.Option(help="The JSON file to write.")],
     person: Annotated[str | None, typer.Option(help="Needed if there are several.")] = None,
+    maps: Annotated[
+        str | None, typer.Option(help="For free viewing: a fixation model, or a folder of maps.")
+    ] = None,
     trust_code: TrustCode = False,
 ) -> None:
-    """Fit one person's parameters to frames with known targets."""
+    """Fit one person's parameters, to frames with known targets or of free viewing."""
     with one_line_errors():
         from gazerig import Tracker
         from gazerig.cli.terminal import print_residuals
@@ -72,14 +76,26 @@ def calibrate(
             PersonalCalibration.load(out) if out.exists() else None
         )  # nothing else is replaced
         recordings = Recordings.open(dataset).of_person(person)
-        calibration = Tracker.load(model, None, trust_code).calibrate(
-            recordings.captures(), recordings.targets_mm()
-        )
-        print_residuals(calibration)
+        tracker = Tracker.load(model, None, trust_code)
+        has_targets = recordings.table.filter(like="target_x_mm").notna().any(axis=None)
+        if maps or ("stimulus" in recordings.table and not has_targets):
+            if earlier and earlier.residuals and not earlier.is_poor:
+                raise InputError(
+                    f"--out: {out} holds a calibration with targets; name another file"
+                )
+            if not maps:
+                typer.echo(WEAK_MAPS, err=True)
+            calibration = tracker.calibrate_from_viewing(recordings, maps or "gbvs")
+        else:
+            calibration = tracker.calibrate(recordings.captures(), recordings.targets_mm())
+            print_residuals(calibration)
         _count_dropped(calibration.dropped, recordings)
         if calibration.is_poor:
             typer.echo(POOR_FIT, err=True)
-            if earlier and calibration.typical_residual_deg > 2 * earlier.typical_residual_deg:
+            if earlier and (
+                not earlier.residuals
+                or calibration.typical_residual_deg > 2 * earlier.typical_residual_deg
+            ):
                 raise InputError(f"--out: {out} holds a better calibration, so it is left as it is")
         calibration.save(out)
         typer.echo(f"Calibration: {out}")

@@ -45,7 +45,7 @@ class ResNetMaps(FixationNetwork):
     def __init__(self) -> None:
         super().__init__()
         self.trunk = resnet18(nn.ReLU, colours=3).requires_grad_(False)
-        self.tuned = [self.trunk.layer3.requires_grad_(), self.trunk.layer4.requires_grad_()]  # type: ignore[operator, union-attr]
+        self.tuned = [stage.requires_grad_() for stage in list(self.trunk)[-2:]]
         self.taps = nn.ModuleList(
             nn.Conv2d(channels, self.WIDTH, 1) for channels in (128, 256, 512)
         )

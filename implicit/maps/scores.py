@@ -21,7 +21,7 @@ def scores(density: FloatArray, points_px: FloatArray, sd_px: float) -> dict[str
     height, width = density.shape
     columns, rows = np.clip(np.floor(points_px + 0.5), 0, (width - 1, height - 1)).astype(int).T
     fixated, ordered = density[rows, columns], np.sort(density, axis=None)
-    ranks = sum(np.searchsorted(ordered, fixated, side) for side in ("left", "right")) / 2  # type: ignore[call-overload]
+    ranks = sum(np.searchsorted(ordered, fixated, side) for side in ("left", "right")) / 2
     true = fixation_density(points_px, (width, height), sd_px).astype(float)
     spread = density.std() if np.ptp(density) else np.inf
     return {
@@ -47,8 +47,8 @@ def score_sources(
             rows.append(
                 {"maps": label}
                 | scores(source.density(path, side_deg), viewings.points_px(name), sd_px)
-            )  # type: ignore[operator]
-        rows += [{"maps": OBSERVERS} | each for each in _ceiling(viewings, name, sd_px)]  # type: ignore[operator]
+            )
+        rows += [{"maps": OBSERVERS} | each for each in _ceiling(viewings, name, sd_px)]
         on_progress(count)
     return pd.DataFrame(rows).groupby("maps", sort=False).mean()
 

@@ -62,11 +62,16 @@ def _stored(folder: Path, picture: Path, image: np.ndarray) -> np.ndarray:
             values = np.load(path, mmap_mode="r").astype(float).squeeze()
         except (ValueError, EOFError, TypeError, AttributeError):
             raise InputError(f"{path}: not a NumPy array of numbers") from None
-    if values.ndim != 2 or not np.isfinite(values).all() or values.min() < 0:
-        raise InputError(
-            f"{path}: a map is a 2D array of finite weights from 0; take exp of a log density"
-        )
+    values = check_map(values, path)
     stretch = values.shape[1] / values.shape[0] * image.shape[0] / image.shape[1]
     if values.shape[0] != values.shape[1] and max(stretch, 1 / stretch) > MOST_ASPECT_RATIO:
         raise InputError(f"{path}: has another shape than {picture.name}; is it transposed?")
+    return values
+
+
+def check_map(values: np.ndarray, name: object) -> np.ndarray:
+    if values.ndim != 2 or not values.size or not np.isfinite(values).all() or values.min() < 0:
+        raise InputError(
+            f"{name}: a map is a 2D array of finite weights from 0; take exp of a log density"
+        )
     return values / (values.max() or 1)

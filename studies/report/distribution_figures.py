@@ -7,11 +7,20 @@ from matplotlib.ticker import PercentFormatter
 
 from gazerig.studies.arms import FLOOR
 from gazerig.studies.metrics import ORIGIN_METRICS, quantity
-from gazerig.studies.report.marks import axis_label, colours, legend, plain_numbers, some, violins
+from gazerig.studies.report.marks import (
+    axis_label,
+    colours,
+    leading_arms,
+    legend,
+    palette,
+    plain_numbers,
+    short,
+    violins,
+)
 from gazerig.studies.report.style import WIDTH_INCHES
 from gazerig.studies.results import ROUGH, Results
 
-MOST_VIOLINS, MOST_CURVES = 24, 8
+MOST_VIOLINS, MOST_CURVES = 12, 9
 BINS, LEAST_IN_BIN = 8, 30
 CONDITIONS = {
     "gaze_angle_deg": ("Gaze, from the camera (°)", 2),
@@ -32,6 +41,24 @@ def error_distributions(results: Results) -> Figure:
         violins(axes, errors, colours(results), notes, log=True)
         axes.set_xlabel(axis_label(metric))
         plain_numbers(axes.xaxis)
+    return figure
+
+
+def means(results: Results) -> Figure | None:
+    """For more named arms than their distributions can be compared by eye."""
+    if results.outline.vary or results.outline.sweep or not MOST_CURVES < len(results.arms) <= 100:
+        return None
+    figure = Figure((WIDTH_INCHES, 0.8 + 0.22 * len(results.arms)))
+    axes, kinds = figure.subplots(), [runs[0].run.tracker.kind for runs in results.arms.values()]
+    order = sorted(zip(kinds, results.arms, strict=True), key=lambda pair: kinds.index(pair[0]))
+    colour_of = palette(list(dict.fromkeys(kinds)))
+    for row, (kind, arm) in enumerate(order):
+        value, low, high = results.estimate(arm)
+        axes.plot([low, high], [row, row], color=colour_of[kind])
+        axes.plot(value, row, "o", color=colour_of[kind], markersize=5)
+    axes.set_yticks(range(len(order)), [short(arm, 50) for _, arm in order], fontsize=9)
+    axes.set(xlabel=axis_label("angle_error_deg"), xlim=(0, None), ylim=(len(order) - 0.5, -0.5))
+    axes.grid(alpha=0.3)
     return figure
 
 
@@ -69,7 +96,7 @@ def distance_distributions(results: Results) -> Figure | None:
 
 
 def against_conditions(results: Results) -> Figure | None:
-    arms = some(list(results.arms), MOST_CURVES)
+    arms = leading_arms(results, MOST_CURVES)
     panels = {}
     for column, (title, least) in CONDITIONS.items():
         for test_set in results.test_sets:
@@ -97,7 +124,7 @@ def against_conditions(results: Results) -> Figure | None:
 
 def _errors(results: Results, metric: str, column: str, most: int) -> dict[str, np.ndarray]:
     """Of each arm, pooled over seeds. A metric of the origin gets its floors too."""
-    columns = {arm: results.pooled(arm).get(column) for arm in some(list(results.arms), most)}
+    columns = {arm: results.pooled(arm).get(column) for arm in leading_arms(results, most)}
     if metric in ORIGIN_METRICS:
         columns[ROUGH] = results.pooled(results.rough_source)[f"rough_{column}"]
         columns |= {FLOOR: results.pooled(FLOOR)[column]} if results.rough_source == FLOOR else {}

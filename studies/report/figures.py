@@ -10,6 +10,7 @@ from gazerig.studies.report import (
     factor_figures,
     ray_figures,
     training_figures,
+    viewing,
 )
 from gazerig.studies.results import Results
 
@@ -47,6 +48,19 @@ FIGURES: dict[str, tuple[Callable[[Results], Figure | None], str]] = {
         training_figures.parameters_against_anatomy,
         "Each test eye's true anatomy, against what a linear map reads from its fitted parameters. "
         "The map was fitted to other people.",
+    ),
+    "means": (
+        distribution_figures.means,
+        "Mean angle error of each arm on the main test set, with its 95% interval.",
+    ),
+    "viewing": (
+        viewing.gaze_on_maps,
+        "The first test person's first three pictures. The fixation map is in yellow.",
+    ),
+    "fitted": (
+        viewing.fitted_against_true,
+        "Each test eye's fitted parameters against the truth. For the regression, that is the best "
+        "affine map of exact features.",
     ),
     "learning": (
         training_figures.learning_curves,

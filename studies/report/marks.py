@@ -33,13 +33,21 @@ def palette(names: Sequence[T], ordered: bool = False) -> dict[T, str]:
 
 def colours(results: Results) -> dict[str, str]:
     is_one_sweep = len(results.outline.vary) == 1 and len(results.outline.arms) < 2
-    return palette(list(results.design), is_one_sweep) | {FLOOR: FLOOR_COLOUR}
+    # Most figures show only the leading arms, so those get the colours that differ most.
+    leading = {} if is_one_sweep else palette(leading_arms(results, len(COLOURS)))
+    return palette(list(results.design), is_one_sweep) | leading | {FLOOR: FLOOR_COLOUR}
 
 
 def some(names: Sequence[T], most: int) -> list[T]:
     """Spread evenly from the first to the last."""
     places = np.unique(np.linspace(0, len(names) - 1, min(most, len(names))).round())
     return [names[int(place)] for place in places]
+
+
+def leading_arms(results: Results, most: int) -> list[str]:
+    """A spread of a sweep's arms, or else the first that the file names."""
+    arms = list(results.arms)
+    return some(arms, most) if results.outline.vary or results.outline.sweep else arms[:most]
 
 
 def short(name: str, width: int = 30) -> str:

@@ -79,6 +79,8 @@ def machines(results: Results) -> list[str]:
 
 def _calibration(run: Run) -> str:
     calibration = run.calibration
+    if run.viewing:
+        return f"viewing {run.viewing.images} pictures"
     if not (calibration.applies_to(run.network) if run.trains else calibration.points):
         return "none"
     if all(isinstance(data, Scene) for data in run.test_data.values()):

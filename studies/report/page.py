@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gazerig.studies.comparisons import ONE_SEED
 from gazerig.studies.metrics import METRICS
-from gazerig.studies.report import method_tables, tables
+from gazerig.studies.report import method_tables, tables, viewing
 from gazerig.studies.report.answers import ONE_SEED_ADVICE, answers
 from gazerig.studies.report.figures import Plate, plates
 from gazerig.studies.report.marks import some
@@ -27,6 +27,8 @@ SHEETS = (
     tables.overall,
     tables.comparisons,
     tables.published,
+    viewing.by_setting,
+    viewing.fitted_parameters,
     tables.by_part,
     tables.anatomy_explained,
     method_tables.arms,
@@ -63,6 +65,7 @@ def write_report(results: Results) -> None:
             answers=list(answers(results)),
             advice=ONE_SEED_ADVICE * any(c.verdict == ONE_SEED for c in results.compared),
             sheets=sheets,
+            viewings=[result.run.viewing for result in viewing.implicit_runs(results).values()],
             figures=figures,
             examples={arm: _embed(trained[arm].folder.examples.read_bytes()) for arm in shown},
             metrics=[METRICS[name] for name in results.metrics],

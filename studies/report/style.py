@@ -3,7 +3,17 @@
 from typing import Any
 
 # Okabe and Ito's palette, which stays distinct with colour blindness.
-COLOURS = ("#D55E00", "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#000000")
+COLOURS = (
+    "#D55E00",
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#000000",
+    "#8C564B",
+    "#7F3FBF",
+)
 TRUTH_COLOUR, FLOOR_COLOUR = "#444444", "#999999"
 WIDTH_INCHES = 9.5
 STYLE: dict[Any, Any] = {

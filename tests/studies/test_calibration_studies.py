@@ -5,11 +5,11 @@ import pytest
 from commands import gazerig
 from gazerig.studies.parameters import explained
 from gazerig.studies.study import BUILTIN_STUDIES, Study
+from gazerig.synth import InputError
 
 STUDY = """
 scene = "nir"
 sweep = "calibration.points"
-figures = ["errors", "distances", "rays", "parameters"]
 network.calibration_parameters = 2
 test.people.frames_each = 4
 [presets.quick]
@@ -25,7 +25,11 @@ regression.tracker.kind = "regression"
 @pytest.mark.parametrize("preset", ["quick", "cpu", "paper"])
 @pytest.mark.parametrize("name", [path.stem for path in BUILTIN_STUDIES.glob("*.toml")])
 def test_every_built_in_study_plans(name, preset):
-    assert len(Study.load(name, preset).runs) >= 4
+    if name in ("mpiigaze", "gazecapture"):
+        with pytest.raises(InputError, match="--set dataset=FOLDER"):
+            Study.load(name, preset)
+    else:
+        assert len(Study.load(name, preset).runs) >= 4
 
 
 def test_arms_that_differ_only_after_training_share_one_network(tmp_path):

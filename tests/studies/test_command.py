@@ -12,7 +12,7 @@ from commands import contents, gazerig
 from gazerig.synth.folders import claim
 
 TINY = [
-    "train.samples=640",
+    "train.samples=192",
     "train.validation_samples=32",
     "train.validations=2",
     "test.samples=60",
@@ -102,7 +102,7 @@ def test_only_new_runs_train_and_one_that_diverges_is_named(copied):
         *STUDY, "--set=arms.wild.train={iris_fraction=1,iris_weight=1e300}", "--out", copied
     )
     assert result.exit_code == 1
-    assert "1 of 5 runs to do" in result.output
+    assert "1 of 6 runs to do" in result.output
     assert "wild-seed0 did not finish: diverged" in result.output
     assert "wild-seed0: diverged" in (copied / "report.html").read_text("utf-8")
     assert before.items() <= contents(copied / "runs").items()
@@ -112,7 +112,7 @@ def test_results_of_other_settings_are_never_overwritten(copied):
     before = contents(copied)
     result = gazerig(*STUDY, "--set=train.samples=700", "--out", copied)
     assert result.exit_code == 2
-    assert "holds results for train.samples = 640, not 700" in result.output
+    assert "holds results for train.samples = 192, not 700" in result.output
     assert contents(copied) == before
 
 

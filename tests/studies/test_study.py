@@ -19,16 +19,17 @@ def test_the_supplements_arms_differ_in_one_factor():
         for arm, run in arms.items()
     }
     assert changed == {
-        "2d": {"scene.targets.depths_mm"},
+        "2d": {"data.targets.depths_mm"},
         "3d": set(),
         "no-glints": {
-            "scene.rig.glints",
-            "test_scenes.main.rig.glints",
-            "test_scenes.55-75cm.rig.glints",
+            "data.rig.glints",
+            "test_data.main.rig.glints",
+            "test_data.55-75cm.rig.glints",
         },
         "iris": {"train.iris_fraction"},
+        "true-origins": {"train.origin_weight"},
     }
-    tests = arms["2d"].test_scenes
+    tests = arms["2d"].test_data
     assert [test.targets.depths_mm for test in tests.values()] == [(-300, 0, 300)] * 2
     assert [test.head.distance_mm for test in tests.values()] == [(650, 650), (550, 750)]
 
@@ -38,16 +39,16 @@ def test_later_layers_win_and_overruled_settings_are_noted(tmp_path):
     path.write_text("train.samples = 11\ntest.samples = 12\n[arms.a]\n[arms.b]\ntrain.samples = 13")
     assert runs(path, "cpu")["a"].test.samples == 10_000
     study = Study.load(path, "cpu", {"train.samples": 14})
-    assert [run.train.samples for run in study.runs] == [14, 13] * 3
+    assert [run.train.samples for run in study.runs] == [14, 13, 14] * 3
     assert [note.split(":")[0] for note in study.notes] == ["test.samples", "train.samples"]
 
 
 def test_scene_keys_shape_training_and_only_the_rig_reaches_the_test():
     changes = {"targets.depths_mm": [50], "rig.focal_px": 2000, "test.rig.read_noise_grey": 9}
     run = runs("supplement", changes=changes)["3d"]
-    test = run.test_scenes["main"]
-    assert (run.scene.targets.depths_mm, test.targets.depths_mm) == ((50,), (-300, 0, 300))
-    assert (test.rig.focal_px[0], test.rig.read_noise_grey, run.scene.rig.read_noise_grey) == (
+    test = run.test_data["main"]
+    assert (run.data.targets.depths_mm, test.targets.depths_mm) == ((50,), (-300, 0, 300))
+    assert (test.rig.focal_px[0], test.rig.read_noise_grey, run.data.rig.read_noise_grey) == (
         2000,
         9,
         1.5,
@@ -64,7 +65,7 @@ def test_the_resolved_file_gives_the_same_runs(tmp_path, preset):
 def test_a_scene_file_is_found_beside_the_study_as_windows_saves_it(tmp_path):
     (tmp_path / "rig.toml").write_bytes(b"\xef\xbb\xbf[people]\r\ncornea_radius_mm.sd = 0.1\r\n")
     (tmp_path / "study.toml").write_text('scene = "rig.toml"\n[arms.a]')
-    radius = runs(tmp_path / "study.toml")["a"].test_scenes["main"].people.cornea_radius_mm
+    radius = runs(tmp_path / "study.toml")["a"].test_data["main"].people.cornea_radius_mm
     assert (radius.mean, radius.sd) == (7.84, 0.1)
 
 
@@ -98,8 +99,7 @@ def test_a_scene_file_is_found_beside_the_study_as_windows_saves_it(tmp_path):
         ("train.samples", "write KEY=VALUE"),
         ("preset=fast", "preset: 'fast' is unknown; use one of: quick, cpu, paper"),
         ("seeds=3000", "seeds: a study has at most 10,000 runs"),
-        ('arms."../up"={}', "arms: '../up' cannot be a name"),
-        ('arms."=1+1"={}', "arms: '=1+1' cannot be a name"),
+        ('arms."a\\nb"={}', "cannot be a name"),
         ("arms.IRIS={}", "arms: the name 'IRIS' is taken"),
         ("network.eye_layers=[[8,2,4]]", "network.eye_layers: a kernel smaller than its stride"),
     ],

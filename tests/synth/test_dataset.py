@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader
 
 from commands import contents, gazerig
 from gazerig.synth import Scene, render_frames
-from gazerig.synth.dataset import read_image
+from gazerig.synth.images import read_image
 from gazerig.train3d.dataset import SceneDataset
 from strategies import LENS
 

@@ -65,7 +65,7 @@ def test_dividing_by_c_pivots_the_ray_at_the_cameras_plane(scene, direction_over
     features = network.features(inputs)
     plane = Plane(torch.zeros(3), inputs.eye_views.view_from_cam[..., 2, :])
     near, far = (
-        plane.intersect(network.project(features._replace(correction=torch.full((4,), c))).rays)
+        plane.intersect(network.project(features._replace(correction=torch.full((4, 2), c))).rays)
         for c in (0.8, 1.2)
     )
     assert torch.allclose(near, far, atol=0.01) == direction_over_c

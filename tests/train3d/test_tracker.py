@@ -8,17 +8,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import tomli_w
 from numpy.testing import assert_allclose
 
 from commands import gazerig
 from gazerig import Tracker
 from gazerig.geometry import Camera
+from gazerig.implicit.config import Viewing
+from gazerig.implicit.library import density, viewings_of
+from gazerig.implicit.replay import Replay
 from gazerig.synth import InputError, Scene, render_frames
+from gazerig.synth.dataset import render_dataset
+from gazerig.synth.recordings import Capture, Recordings
 from gazerig.train3d.config import Calibration
 from gazerig.train3d.evaluation import evaluate
-from gazerig.train3d.frames import Capture
 from gazerig.train3d.model_file import load_model
-from gazerig.train3d.recordings import Recordings
 from gazerig.train3d.tracker import UncalibratedWarning
 
 # Kappa varies widely here, so that a short training learns to use the parameters.
@@ -40,7 +44,7 @@ def model(tmp_path_factory):
         "nir",
         *SETS,
         *BRIEF,
-        "--set=train.samples=40000",
+        "--set=train.samples=30000",
         "--set=train.people=100",
         "--out",
         out,
@@ -254,3 +258,31 @@ def test_the_examples_in_the_docs_run_and_onnx_agrees(model, tmp_path, monkeypat
     assert result.exit_code == 0, result.output
     exec(with_onnx, names)
     assert_allclose(names["direction"][0], names["gaze"].rays.direction, atol=1e-4)
+
+
+def test_calibrating_from_free_viewing_beats_none_and_refuses_too_little(model, tmp_path):
+    viewing, me = Viewing(maps="observers", frames_each=12), tmp_path / "me.json"
+    replay = Replay.of(viewing, SCENE, 5, 0)
+    render_dataset(replay.scene, 120, folder := tmp_path / "viewing", seed=5)
+    (tmp_path / "maps").mkdir()
+    for name in replay.pictures:
+        shutil.copy(viewings_of(viewing).images[name], folder)
+        np.save(tmp_path / f"maps/{Path(name).stem}.npy", density(viewing, name, replay.observer))
+    screen = replay.scene.screen.in_camera(SCENE.rig)
+    edges = {name: getattr(screen, name).tolist() for name in ("corner_mm", "across_mm", "down_mm")}
+    (folder / "screen.toml").write_text(tomli_w.dumps(edges))
+    targets_mm, captures = (
+        Recordings.open(folder).targets_mm(),
+        list(Recordings.open(folder).captures()),
+    )
+    labels = pd.read_csv(folder / "labels.csv").filter(regex="^image|^..?_px|detection")
+    command = ["calibrate", model, folder, "--maps", tmp_path / "maps", "--out", me]
+
+    labels.assign(stimulus=np.repeat(replay.pictures, 12)).head(20).to_csv(folder / "labels.csv")
+    assert "too few" in gazerig(*command).output
+    assert not me.exists()
+    labels.assign(stimulus=np.repeat(replay.pictures, 12)).to_csv(folder / "labels.csv")
+    assert gazerig(*command).exit_code == 0
+    with pytest.warns(UncalibratedWarning):
+        before = error_deg(Tracker.load(model), captures, targets_mm)
+    assert error_deg(Tracker.load(model, me), captures, targets_mm) < 0.6 * before

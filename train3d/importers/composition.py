@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -68,7 +68,7 @@ class Composer:
     folder: Path
     entries: list[Entry]
     splits: np.ndarray
-    trees: dict[str, tuple[KDTree, np.ndarray]]
+    trees: Mapping[str, tuple[KDTree, np.ndarray]]
     name: str
 
     def frames(self, first: int) -> Iterator[Frame | Dropped]:

@@ -58,7 +58,7 @@ def _frames(person: str, path: Path) -> Iterator[Frame | Dropped]:
             f"{path}: its labels cannot be read ({type(error).__name__}: {error}); download it "
             "again, or move it aside"
         ) from None
-    waiting = {row.name: row for row in labels[labels["valid"]].itertuples()}
+    waiting = {str(row.name): row for row in labels[labels["valid"]].itertuples()}
     for name, content in _images(path, set(waiting)):
         if (row := waiting.pop(name, None)) is None:
             continue

@@ -61,7 +61,7 @@ class Eye:
         )
         centre_px = iris_px.mean(axis=0)
         shape = np.cov((iris_px * Y_DOWN[:2]).T, bias=True)
-        sights = [np.eye(3)]
+        sights: list[FloatArray] = [np.eye(3)]
         if camera:
             truth = own["ground_truth"]
             iris_m = _numbers(truth["iris_center"])

@@ -62,7 +62,7 @@ def write_import(
     on_progress: Callable[[int], None] = lambda parts: None,
 ) -> Imported:
     digest = hashlib.sha256("\n".join(part.identity for part in parts).encode(errors="replace"))
-    origin = {"kind": kind, "source": digest.hexdigest()[:16]}
+    origin: dict[str, Any] = {"kind": kind, "source": digest.hexdigest()[:16]}
     with claim(folder, KIND, FORMAT):
         record = (
             json.loads((folder / RECORD).read_bytes()) if (folder / RECORD).exists() else origin

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from commands import gazerig
+from gazerig.studies.layout import SCALES, LayoutCheck
+from gazerig.studies.study import Study
+
+
+def test_the_range_narrows_as_the_planes_of_depth_spread_part():
+    runs = Study.load("depth-spread", changes={"origins": False}).runs
+    checks = [LayoutCheck.of(run.data) for run in runs]
+    assert (np.diff([check.miss_mm[0] for check in checks]) > 0).all()
+    assert (np.diff([np.ptp(check.scale_range) for check in checks]) <= 0).all()
+    assert [check.pins_origin for check in checks] == [False, False, False, True, True]
+
+
+def test_at_the_true_distance_the_miss_is_the_noises(scene):
+    narrow = {"targets.depths_mm": [0], "head.yaw_deg": 0, "rig.camera_pitch_deg": 0}
+    check = LayoutCheck.of(scene(narrow | {"targets.yaw_deg": [-10, 10]}), noise_deg=0.3)
+    rayleigh_mm = np.sqrt(np.pi / 2) * np.radians(0.3) * check.distance_mm
+    assert np.interp(1, SCALES, check.miss_mm) == pytest.approx(rayleigh_mm, rel=0.05)
+
+
+def test_the_command_plots_and_warns_of_vergence(tmp_path):
+    result = gazerig("check", "nir", "--out", tmp_path)
+    assert "does not pin down" in result.output
+    assert "vergence" in result.output
+    assert (tmp_path / "check.png").read_bytes().startswith(b"\x89PNG")
+    assert "vergence" not in gazerig("check", "supplement", "--out", tmp_path).output

@@ -1,0 +1,110 @@
+"""`labels.csv` and images, as people save them."""
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from commands import gazerig
+from gazerig.synth import InputError
+from gazerig.synth.images import read_image, to_grey
+from gazerig.synth.recordings import Recordings
+
+HEADER = "image,person,fx_px,fy_px,cx_px,cy_px,left_detection_x_px,left_detection_y_px,"
+HEADER += "right_detection_x_px,right_detection_y_px,target_x_mm,target_y_mm,target_z_mm\n"
+CLEAN = HEADER + "a/0.png,007,1012.5,1012.5,160,120,200.125,99,110.5,101,-150.25,20,0\n"
+CLEAN += "a/1.png,NA,1012.5,1012.5,160,120,201,99.5,111,100,1200.5,-3,0\n"
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",").replace(",png", ".png")
+SAVED = {
+    "european": EUROPEAN,
+    "excel": "\ufeffsep=;\r\n" + EUROPEAN.replace("\n", "\r\n") + ";;;;;;;;;;;;\r\n",
+    "grouped": EUROPEAN.replace("1012,5", "1.012,5").replace("1200,5", "1 200,5"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "typed": "My recordings\n\n"
+    + CLEAN.replace(",", " , ").replace("\n", "\n\n").replace("-", "−"),
+    "headings": HEADER.upper().replace("_PX", " (px)").replace("_", " ")
+    + CLEAN.removeprefix(HEADER),
+    "quoted": "\n".join(
+        ",".join(f'"{c}"' for c in line.split(";")) for line in EUROPEAN.splitlines()
+    ),
+}
+
+
+def opened(folder, text):
+    (folder / "labels.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+    return Recordings.open(folder)
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_table_as_it_was_saved_reads_as_a_clean_one(name, tmp_path):
+    table = opened(tmp_path, SAVED[name]).table.reset_index(drop=True)
+    pd.testing.assert_frame_equal(table, opened(tmp_path, CLEAN).table.reset_index(drop=True))
+    assert table["person"].tolist() == ["007", "NA"]
+    assert table["left_detection_x_px"].tolist() == [200.125, 201]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            EUROPEAN.replace("1200,5", "1.200"),
+            "line 3: target_x_mm is '1.200', which may be thousands",
+        ),
+        (
+            CLEAN.replace("1200.5", '"1,200"'),
+            "line 3: target_x_mm is '1,200', which may be thousands",
+        ),
+        (CLEAN.replace("99.5", "99,5"), "line 3: has 14 cells"),
+        (CLEAN[:-12], "line 3: has 11 cells"),
+        (CLEAN.replace("99.5", "99 px"), "line 3: left_detection_y_px is '99 px', not a number"),
+        (CLEAN.replace("1200.5", "NaN"), "line 3: target_x_mm is empty or NaN"),
+        (CLEAN.replace("-150.25,20", "-0.15,0.02").replace("1200.5,-3", "0.2,0.1"), "not metres"),
+        (CLEAN.replace("person", "Image"), "has the column image twice"),
+        (CLEAN.replace("007", "Zoë").encode("cp1252"), "save it as CSV UTF-8"),
+    ],
+)
+def test_what_is_ambiguous_or_wrong_names_its_line(text, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        opened(tmp_path, text).targets_mm()
+
+
+def test_a_camera_file_stands_in_for_the_columns_and_such_a_folder_previews(tmp_path):
+    (tmp_path / "a").mkdir()
+    for number in range(2):
+        cv2.imwrite(str(tmp_path / f"a/{number}.png"), np.full((240, 320), 900, np.uint16))
+    text = CLEAN.replace("fx_px,fy_px,cx_px,cy_px,", "").replace("1012.5,1012.5,160,120,", "")
+    with pytest.raises(InputError, match="has no camera"):
+        next(opened(tmp_path, text).captures())
+    (tmp_path / "Camera.yaml").write_text(
+        "K: [500, 0, 160, 0, 500, 120, 0, 0, 1]\nD: [-0.2, 0, 0, 0, 0]"
+    )
+    frame, _, camera = next(opened(tmp_path, text.replace("/", "\\")).captures())
+    assert (frame, camera.focal_px[0], camera.distortion[0]) == (tmp_path / "a/0.png", 500, -0.2)
+    assert gazerig("preview", tmp_path, "--out", tmp_path / "preview.png").exit_code == 0
+    with pytest.raises(InputError, match="fx_px is not the camera file's"):
+        next(opened(tmp_path, CLEAN).captures())
+
+
+def test_grey_colour_and_16_bit_images_agree(tmp_path):
+    grey = np.arange(256, dtype=np.uint8).reshape(16, 16)
+    kinds = [
+        np.dstack([grey] * 3),
+        np.dstack([grey] * 4),
+        grey * np.uint16(257),
+        np.uint16(grey * 4095.0 / 255 + 0.5),
+    ]
+    for image in [*kinds, np.dstack([kinds[2]] * 3)]:
+        cv2.imwrite(str(tmp_path / "image.png"), image)
+        assert (to_grey(read_image(tmp_path / "image.png")) == grey).all()
+
+
+def test_an_image_that_is_cut_off_or_huge_is_refused(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 255, (200, 200), np.uint8)
+    for name in ("cut.png", "cut.jpg"):
+        (tmp_path / name).write_bytes(cv2.imencode(name, noise)[1].tobytes()[:9000])
+        with pytest.raises(InputError, match="corrupt"):
+            read_image(tmp_path / name)
+    Image.new("1", (9000, 9000)).save(tmp_path / "huge.png")
+    with pytest.raises(InputError, match="64 megapixels"):
+        read_image(tmp_path / "huge.png")
