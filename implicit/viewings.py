@@ -60,7 +60,7 @@ class Viewings:
                 f"{folder}: the fixations do not fit the images; give x and y in their pixels"
             )
         training = min(len(images) - max(round(TEST_SHARE * len(images)), 1), limit)
-        px_per_deg = px_per_deg or float(sizes_px.max(axis=1).median()) / OSIE_WIDTH_DEG
+        px_per_deg = px_per_deg or round(float(sizes_px.max(axis=1).median()) / OSIE_WIDTH_DEG, 6)
         return cls(images, fixations[on_image], px_per_deg, training)
 
     @property
@@ -101,7 +101,9 @@ class Viewings:
 
     @cached_property
     def digest(self) -> str:
-        content = hashlib.sha256(pd.util.hash_pandas_object(self.fixations, index=False).to_numpy().tobytes())
+        content = hashlib.sha256(
+            pd.util.hash_pandas_object(self.fixations, index=False).to_numpy().tobytes()
+        )
         content.update(
             f"{self.px_per_deg} {[p.stat().st_size for p in self.images.values()]}".encode()
         )

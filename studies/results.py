@@ -19,7 +19,7 @@ from gazerig.studies.statistics import Estimate, Measured, estimate, measure
 
 ROUGH = "rough-distance"
 """The floor of a tracker that puts each origin at the detection and the rough distance."""
-TEXT_COLUMNS = dict.fromkeys(("test_set", "person", "group", "observer", "eye"), "category")
+TEXT_COLUMNS = dict.fromkeys(("test_set", "person", "group", "observer", "eye"), "str")
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class RunResult:
         errors = pd.read_csv(
             folder.errors, dtype=TEXT_COLUMNS, keep_default_na=False, na_values=[""]
         )
-        numbers = errors.select_dtypes("float").columns
-        errors[numbers] = errors[numbers].astype("float32")
+        smaller = {"float64": "float32", "str": "category", "object": "category"}
+        errors = errors.astype({name: smaller.get(str(t), t) for name, t in errors.dtypes.items()})
         stored = errors["test_set"].unique()  # perhaps with a spreadsheet's guard on them
         errors["test_set"] = errors["test_set"].cat.rename_categories(
             dict(zip(stored, run.test_data, strict=True))

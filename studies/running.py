@@ -17,7 +17,7 @@ from gazerig.synth.settings import InputError, merge, nest
 
 
 def _to_stderr(line: str) -> None:
-    print(line, file=sys.stderr)
+    print(line, file=sys.stderr, flush=True)
 
 
 def run_study(

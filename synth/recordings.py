@@ -182,7 +182,7 @@ class Recordings:
 
     def numbers(self, names: list[str]) -> FloatArray:
         self.require(names)
-        return self.table[names].to_numpy(float)
+        return self.table[names].to_numpy(float, copy=True)
 
     def require(self, names: list[str]) -> None:
         if missing := [name for name in names if name not in self.table]:

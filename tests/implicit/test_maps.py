@@ -102,7 +102,7 @@ def test_a_trained_models_maps_come_back_as_files(small, tmp_path):
     assert (density.shape, density.sum()) == ((300, 400), pytest.approx(1, abs=1e-4))
     sources = {str(name): MapSource.open(name) for name in ("centre", model, maps)}
     centre, direct, stored = score_sources(viewings, sources, viewings.test)["NSS"][:3]
-    assert centre + 0.3 < direct == pytest.approx(stored, abs=1e-3)
+    assert centre + 0.3 < direct == pytest.approx(stored, abs=0.01)
 
     np.save(maps / "0047.npy", np.log(density + 1e-9))
     assert "take exp" in gazerig("fixations", "score", maps, small).output

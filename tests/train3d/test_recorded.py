@@ -79,7 +79,7 @@ def test_nobody_trains_who_is_tested_in_another_folder_or_another_split(dataset,
     changes = {"arms.real.dataset": copy}
     with pytest.raises(InputError, match="besides those also in"):
         Study.load(dataset.with_name("study.toml"), changes=changes)
-    table = pd.read_csv(copy / "labels.csv").assign(split=["train"] * 20 + ["test"] * 10)
+    table = pd.read_csv(copy / "labels.csv").copy().assign(split=["train"] * 20 + ["test"] * 10)
     table.to_csv(copy / "labels.csv", index=False)
     with pytest.raises(InputError, match="line 22: 3 is in two splits"):
         Study.load(dataset.with_name("study.toml"), changes=changes)
