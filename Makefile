@@ -23,7 +23,9 @@ lint: install
 	$(BIN)/mypy
 
 bench: install
+	$(BIN)/python benchmarks/product.py
 	$(BIN)/python benchmarks/rendering.py
+	$(BIN)/python benchmarks/training.py
 
 docs: install
 	$(BIN)/python docs/generate.py

@@ -25,7 +25,7 @@ def generate_viewings(folder: Path) -> None:
         picture = cv2.resize(
             rng.uniform(70, 180, (3, 4, 3)), SIZE_PX.tolist(), interpolation=cv2.INTER_CUBIC
         )
-        picture += cv2.GaussianBlur(
+        picture = picture + cv2.GaussianBlur(
             40 * rng.standard_normal((SIZE_PX[1], SIZE_PX[0], 3)), (0, 0), 3
         )
         count = rng.integers(3, 9)

@@ -52,7 +52,7 @@ def expand(outline: Outline) -> dict[str, Arm]:
         for places in product(*(range(len(outline.vary[key])) for key in factors[base])):
             levels = dict(zip(factors[base], places, strict=True))
             name = ", ".join(
-                filter(None, [base, *(f"{k}={labels[k][n]}" for k, n in levels.items())])
+                filter(None, [base, *sorted(f"{k}={labels[k][n]}" for k, n in levels.items())])
             )
             values = nest({key: outline.vary[key][n] for key, n in levels.items()})
             arms.append(Arm(name, base, levels, merge(own, values)))

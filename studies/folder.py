@@ -110,8 +110,11 @@ class StudyFolder:
         planned = {run.name: run for run in study.runs}
         for folder in (f for f in self.runs if f.finished or f.path.name in queued):
             stored = folder.read_run()
+            if stored.seed >= study.resolved["seeds"]:
+                seeds = self.read_outline().seeds
+                raise InputError(f"--out: {self.path} holds {seeds} seeds; add --seeds {seeds}")
             if stored.name not in planned:
-                clash = f"the run {stored.name}, which this study lacks (its study.toml has it)"
+                clash = f"the arm {stored.arm}, which this study lacks (its study.toml has it)"
             elif changes := differences(stored.table(), planned[stored.name].table()):
                 key, (old, new) = next(iter(changes.items()))
                 clash = f"results for {key.removeprefix('data.')} = {show(old)}, not {show(new)}"

@@ -26,7 +26,7 @@ from gazerig.synth.threads import usable_cores
 from gazerig.train3d.data import SceneData, TrainingData
 from gazerig.train3d.evaluation import error_table, evaluate
 from gazerig.train3d.feature_trackers import track_features
-from gazerig.train3d.hardware import device_name, pick_device
+from gazerig.train3d.hardware import device_name, keep_freed_memory, pick_device
 from gazerig.train3d.model_file import load_model, save_model
 from gazerig.train3d.network import GazeNetwork
 from gazerig.train3d.recorded.crops import CropStore
@@ -50,6 +50,7 @@ def execute(
 ) -> dict[str, str]:
     """Returns why each run that failed did, as a full disk may have no room for that."""
     torch.set_num_threads(runs[0].train.threads or 1)
+    keep_freed_memory()
     failures: dict[str, str] = {}
 
     def fail(names: list[str], error: Exception) -> None:
@@ -65,7 +66,9 @@ def execute(
         with FileLock(study.unfinished / f"{runs[0].job}.lock"):
             if waiting := [run for run in runs if not study.run(run.name).finished]:
                 learnt = _learn(study, runs, on_progress)
-            for run in waiting:
+            for count, run in enumerate(waiting):
+                if not run.trains:
+                    on_progress(runs[0].work * count // len(waiting))
                 try:
                     _finish(study, run, learnt)
                 except Exception as error:

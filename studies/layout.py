@@ -16,6 +16,7 @@ from gazerig.geometry.normalisation import normalise_rays
 from gazerig.geometry.vectors import FloatArray, dot, norm, unit
 from gazerig.synth.poses import draw_poses
 from gazerig.synth.scene import Scene
+from gazerig.synth.sections import Targets
 from gazerig.synth.settings import InputError
 
 SAMPLES, DEGREE, REWEIGHTINGS = 2500, 5, 4
@@ -32,7 +33,7 @@ class LayoutCheck:
     """The least mean miss at each of `SCALES`."""
     distance_mm: float
     """The mean true distance to the eye."""
-    shared_target: bool
+    targets: Targets
 
     @classmethod
     def of(cls, scene: Scene, noise_deg: float = NOISE_DEG, seed: int = 0) -> Self:
@@ -63,7 +64,7 @@ class LayoutCheck:
             return miss_mm.mean()
 
         misses_mm = np.array(list(map(least_miss_mm, SCALES)))
-        return cls(misses_mm, float(norm(true.origin_mm).mean()), scene.targets.shared)
+        return cls(misses_mm, float(norm(true.origin_mm).mean()), scene.targets)
 
     @property
     def limit_mm(self) -> float:
@@ -91,7 +92,12 @@ class LayoutCheck:
             f"from {low * self.distance_mm:.0f} to {high * self.distance_mm:.0f} mm "
             f"({low - 1:+.1%} to {high - 1:+.1%}){beyond}.",
         ]
-        if self.shared_target:
+        if self.pins_origin and len(set(self.targets.depths_mm)) == 1:
+            lines.append(
+                "With one plane, that rests on the head's movement, and holds only as far as the "
+                "images do not show where the head is. Several depths are safer."
+            )
+        if self.targets.shared:
             lines.append(
                 "Both eyes share a target here. This check takes one eye at a time, so it does not "
                 "see that their vergence gives the target's depth away; see the study vergence."

@@ -15,18 +15,12 @@ from gazerig.studies.run import Run
 from gazerig.synth.folders import write_whole
 from gazerig.synth.threads import usable_cores
 
-# By default glibc hands each large tensor's memory back, and faults it in again at the next step.
-KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 def worker_environment() -> dict[str, str]:
     """A worker imports what this process would, and nothing from the working directory besides."""
-    return (
-        KEEP_MEMORY
-        | ONE_BLAS_THREAD
-        | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    )
+    return ONE_BLAS_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
 
 
 def usable_gpus(runs: list[Run]) -> list[str]:

@@ -80,14 +80,22 @@ def heading(name: str) -> str:
     return f"{METRICS[base_metric(name)].short} ({unit_of(name)})"
 
 
-def number(name: str, value: float, sign: str = "") -> str:
+def number(name: str, value: float, sign: str = "", step: float = math.nan) -> str:
+    """With up to two more digits than usual, if that is needed to show a `step`."""
     if math.isnan(value):
         return "–"
-    return f"{value:{sign}z.{2 if unit_of(name) in ('°', 'cm') else 1}f}".replace("-", "−")
+    digits = 2 if unit_of(name) in ("°", "cm") else 1
+    if step > 0:
+        digits = min(max(digits, math.ceil(-math.log10(step))), digits + 2)
+    return f"{value:{sign}z.{digits}f}".replace("-", "−")
+
+
+def with_unit(name: str, text: str) -> str:
+    return f"{text} {unit_of(name)}".replace(" °", "°").replace(" %", "%")
 
 
 def quantity(name: str, value: float, sign: str = "") -> str:
-    return f"{number(name, value, sign)} {unit_of(name)}".replace(" °", "°").replace(" %", "%")
+    return with_unit(name, number(name, value, sign))
 
 
 def suffix(test_set: str = MAIN_TEST_SET, depth_mm: float | None = None) -> str:

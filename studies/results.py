@@ -16,6 +16,7 @@ from gazerig.studies.parameters import explained
 from gazerig.studies.run import Run
 from gazerig.studies.schema import Outline
 from gazerig.studies.statistics import Estimate, Measured, estimate, measure
+from gazerig.synth.settings import InputError
 
 ROUGH = "rough-distance"
 """The floor of a tracker that puts each origin at the detection and the rough distance."""
@@ -159,17 +160,25 @@ class Results:
     @cached_property
     def compared(self) -> list[Comparison]:
         asked = dict.fromkeys(wanted(self.outline, self.design, self.headline_metrics))
-        return [found for each in asked if (found := self.compare(*each))]
+        return [found for each in asked if (found := self.compare_if_known(*each))]
 
-    def compare(self, arm: str, against: str, metric: str = "angle_error_deg") -> Comparison | None:
-        """None unless some seed of both arms has the metric."""
+    def compare(self, arm: str, against: str, metric: str = "angle_error_deg") -> Comparison:
+        for name in (name for name in (arm, against) if name not in self._measured):
+            raise InputError(f"{name!r} is no finished arm; use one of: {'; '.join(self.arms)}")
+        if (found := self.compare_if_known(arm, against, metric)) is None:
+            raise InputError(f"{metric}: no seed of both {arm} and {against} has this metric")
+        return found
+
+    def compare_if_known(self, arm: str, against: str, metric: str) -> Comparison | None:
         ours, theirs = (self._measured.get(name, {}).get(metric, {}) for name in (arm, against))
         trains = any(r.run.trains for name in (arm, against) for r in self._by_arm.get(name, []))
         return compare(arm, against, metric, ours, theirs, trains)
 
     def estimate(self, arm: str, metric: str = "angle_error_deg") -> Estimate:
         by_seed = self._measured.get(arm, {}).get(metric)
-        return estimate(by_seed) if by_seed else Estimate(float("nan"))
+        found = estimate(by_seed) if by_seed else Estimate(float("nan"))
+        can_be_negative = base_metric(metric) == "distance_bias_mm"
+        return found._replace(low=0) if found.low < 0 and not can_be_negative else found
 
     def pooled(self, arm: str, test_set: str = MAIN_TEST_SET) -> pd.DataFrame:
         tables = [r.errors[r.errors["test_set"] == test_set] for r in self._by_arm[arm]]
@@ -217,7 +226,7 @@ class Results:
 
     def _estimates(self, arms: list[str]) -> pd.DataFrame:
         rows = [
-            (arm, metric, len(by_seed), *estimate(by_seed))
+            (arm, metric, len(by_seed), *self.estimate(arm, metric))
             for arm in arms
             for metric, by_seed in self._measured.get(arm, {}).items()
         ]

@@ -12,6 +12,9 @@ from gazerig.synth.settings import Settings
 from gazerig.train3d.config import Calibration, Network, Testing, TrackerKind, Training
 from gazerig.train3d.recorded.selection import Recorded
 
+FRAME_SAMPLES = 50
+"""A test frame, with its share of calibration, takes about as long as so many training samples."""
+
 
 class Run(Settings):
     """Everything that decides the numbers of one training and its tests."""
@@ -46,7 +49,7 @@ class Run(Settings):
     @property
     def work(self) -> int:
         """In samples, for showing progress."""
-        return self.train.samples if self.trains else self.test.samples
+        return self.train.samples if self.trains else FRAME_SAMPLES * self.test.samples
 
     @cached_property
     def job(self) -> str:

@@ -33,7 +33,7 @@ def run_study(
     say: Callable[[str], None] = _to_stderr,
 ) -> Results:
     """What `gazerig study` does. A run that fails raises nothing, but is in `Results.failures`."""
-    factors = {"vary": {key: _listed(values) for key, values in vary.items()}} if vary else {}
+    factors = {"vary": dict(vary)} if vary else {}
     chosen = merge(nest(changes or {}), factors, {} if seeds is None else {"seeds": seeds})
     plan, folder = Study.load(study, preset, chosen), StudyFolder(Path(out))
     if jobs is not None and (jobs < 1 or slurm):
@@ -76,13 +76,6 @@ def run_study(
 def read_study(folder: str | Path) -> Results:
     """The stored results of a study, finished or not."""
     return Results.read(StudyFolder(Path(folder)))
-
-
-def _listed(values: Any) -> Any:
-    """A range or a NumPy array serves as a list."""
-    return (
-        list(values) if isinstance(values, range) else getattr(values, "tolist", lambda: values)()
-    )
 
 
 def _claim_waiting(folder: StudyFolder, runs: Sequence[Run], queued: set[str]) -> list[Run]:

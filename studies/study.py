@@ -101,7 +101,8 @@ def _plan(layered: Table, arm: Arm) -> Plan:
     except InputError as error:
         key = str(error).partition(":")[0]
         if any(f"{factor}.".startswith(f"{key}.") for factor in arm.levels):
-            raise InputError(f"vary.{error}") from None
+            nested = "; vary takes a list of such lists" * ("should be a list" in str(error))
+            raise InputError(f"vary.{error}{nested}") from None
         raise InputError(
             f"{error} (with {arm.name})" if arm.levels else f"arms.{arm.base}.{error}"
         ) from None

@@ -104,7 +104,11 @@ def _load(path: Path) -> Any:
     if suffix == ".json":
         return json.loads(text)
     if suffix != ".xml" and "!!opencv-matrix" not in text:
-        return yaml.safe_load(text.removeprefix("%YAML:1.0"))
+        if "!!python" in text:
+            raise InputError(
+                "holds Python objects; write plain lists, with tolist() and yaml.safe_dump"
+            )
+        return next(yaml.safe_load_all(text.removeprefix("%YAML:1.0")), None)  # ROS ends with ---
     text = text if text.startswith(("%YAML", "<")) else "%YAML:1.0\n" + text
     storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
     return _plain(storage.root())
@@ -132,7 +136,7 @@ def _leaves(table: Any, within: str = "") -> Iterator[tuple[tuple[str, str], Any
     if not isinstance(table, Mapping):
         raise InputError("holds no keys; write camera_matrix and distortion_coefficients")
     for written, value in table.items():
-        key = re.sub(r"[\W_]", "", str(written).casefold())
+        key = re.sub(r"^camera\.|[\W_]", "", str(written).casefold())
         if isinstance(value, Mapping) and "data" not in value:
             yield from _leaves(value, within or str(written).casefold())
         else:
@@ -178,7 +182,10 @@ def _camera(keys: Table) -> CameraFile:
     if not distortion.size and (
         odd := [k for k in keys if re.search("dist(?!.*model)|coef|radial", k)]
     ):
-        raise InputError(f"{odd[0]} is not understood; name it distortion_coefficients")
+        raise InputError(
+            f"a key like {odd[0]} is not understood; "
+            "give distortion_coefficients as k1, k2, p1, p2, k3"
+        )
     if len(distortion) == 4 and distortion.any() and not model:
         raise InputError(
             "4 distortion coefficients may be the fisheye model, which is not supported; "
@@ -198,7 +205,10 @@ def _pinhole_model(keys: Table) -> str:
     """The distortion model that the file names, if any. Another kind of lens is refused."""
     named = ""
     for key, value in keys.items():
-        if "fisheye" in key and str(value).casefold() not in ("0", "0.0", "false"):
+        is_flag = "fisheye" in key and str(value).casefold() not in ("0", "0.0", "false")
+        if is_flag or (
+            key.endswith("type") and re.search("fisheye|kannala", str(value).casefold())
+        ):
             raise InputError("the fisheye model is not supported; undistort the frames first")
         if key in ("distortionmodel", "cameramodel", "lensmodel", "modeltype", "model", "xi"):
             model = (

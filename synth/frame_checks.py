@@ -8,7 +8,9 @@ from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth.settings import InputError
 
 LEAST_INTEROCULAR_PX = 16
-LEAST_TARGET_MM = 5
+LEAST_TARGET_MM, LEAST_REACH_MM = 5, 50
+MOST_SCREEN_MM = 600
+"""No screen with the camera at its top left corner is wider."""
 
 
 def check_framing(size_px: tuple[int, ...], points_px: FloatArray, camera: Camera) -> None:
@@ -58,4 +60,15 @@ def check_targets(targets_mm: ArrayLike, source: str = "targets") -> FloatArray:
         raise InputError(
             f"{source}: every target is within 5 mm of the camera; give millimetres, not metres"
         )
+    if len(np.unique(targets[:, 0], axis=0)) >= 4:
+        if norm(targets).max() < LEAST_REACH_MM:
+            raise InputError(
+                f"{source}: every target is within {LEAST_REACH_MM} mm of the camera; "
+                "give millimetres, not centimetres"
+            )
+        if targets.min() >= 0 and targets.max() > MOST_SCREEN_MM and not targets[..., 2].any():
+            raise InputError(
+                f"{source}: the targets look like screen pixels; "
+                "give millimetres, in camera coordinates"
+            )
     return targets

@@ -103,7 +103,8 @@ class Recordings:
         names, wanted = list(self.people.unique()), person and person.casefold()
         if wanted not in names and (wanted is not None or len(names) > 1):
             listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
-            raise InputError(f"--person: a calibration is for one person; name one of: {listed}")
+            why = "a calibration is for one person" if person is None else f"{person} is unknown"
+            raise InputError(f"--person: {why}; name one of: {listed}")
         return self.rows(self.people == (wanted or names[0]))
 
     def captures(self) -> Iterator[Capture]:
@@ -119,8 +120,8 @@ class Recordings:
         )[names]
         if np.isnan(intrinsics).all() and not set(INTRINSICS) & set(self.table):
             raise InputError(
-                f"{self.folder}: has no camera; add the columns {', '.join(INTRINSICS)} to "
-                f"{LABELS}, or a calibration file such as camera.yml"
+                f"{self.folder}: has no camera matrix; add the columns {', '.join(INTRINSICS)} to "
+                f"{LABELS}, or camera_matrix to a file such as camera.yml"
             )
         if set(INTRINSICS) & set(self.table):
             given = self.numbers(INTRINSICS)
@@ -220,7 +221,7 @@ class Recordings:
         try:
             return places, list(map(read, names))
         except InputError as error:
-            where = f", in a column of {LABELS} called camera" * ("; name it as" in str(error))
+            where = f", in the column camera of {LABELS}" * ("; name it as" in str(error))
             raise InputError(f"{error}{where}") from None
 
     def _plausible_size(self, centre_px: FloatArray) -> tuple[int, int] | None:

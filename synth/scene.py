@@ -11,7 +11,7 @@ from gazerig.synth.camera_file import read_cameras
 from gazerig.synth.feasibility import check_layout
 from gazerig.synth.head_file import load_head
 from gazerig.synth.sections import Detector, Display, Head, People, Rig, Targets
-from gazerig.synth.settings import Settings, Table, anchor_paths, merge, nest, read_toml
+from gazerig.synth.settings import InputError, Settings, Table, anchor_paths, merge, nest, read_toml
 
 BUILTIN_SCENES = Path(__file__).parent / "scenes"
 
@@ -30,6 +30,10 @@ class Scene(Settings):
     def load(cls, name_or_path: str | Path, changes: Mapping[str, Any] | None = None) -> Self:
         """A built-in scene or a TOML file, with changes such as `{"rig.glints": False}`."""
         table = read_toml(name_or_path, BUILTIN_SCENES, "scene")
+        if table.keys() & {"title", "scene", "arms", "vary"}:
+            raise InputError(
+                f"{name_or_path}: is a study; name its scene, and add --set for changes"
+            )
         return cls.from_tables(table, anchor_paths(nest(changes or {}), Path()))
 
     @classmethod

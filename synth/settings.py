@@ -105,7 +105,8 @@ def anchor_paths(table: Mapping[str, Any], folder: Path) -> Table:
     def anchored(key: str, value: Any) -> Any:
         if isinstance(value, Mapping):
             return anchor_paths(value, folder)
-        if isinstance(value, list | tuple):
+        value = value.tolist() if hasattr(value, "tolist") else value  # NumPy's numbers and arrays
+        if isinstance(value, list | tuple | range):
             return [anchored(key, item) for item in value]
         if not isinstance(value, str | Path) or not value:
             return value
@@ -133,6 +134,8 @@ def parse_assignment(text: str) -> Table:
     for attempt in (text, f"{key}={quoted}"):
         with suppress(tomllib.TOMLDecodeError):
             return tomllib.loads(attempt)
+    if "," in value and not value.strip().startswith(("[", "{")):
+        raise InputError(f"{key.strip()}: put a list in brackets, as in [{value.strip()}]")
     raise InputError(
         f"{key.strip()}: {value.strip() or 'nothing'} is not a TOML value; write a number, "
         "true or false, a list such as [0, 300], or text in quotes: 'KEY=\"text\"'"
@@ -217,7 +220,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     if isinstance(default, BaseModel):
         return f"{key}: {problem} (set its keys, such as {key}.{next(iter(dict(default)))})"
     has_example = isinstance(default, tuple | int | float | str) and default != ()
-    example = f" (the default is {show(default)})" if has_example else ""
+    example = f" (such as {show(default)})" if has_example else ""
     return f"{key}: {problem}{example}"
 
 

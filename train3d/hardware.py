@@ -1,5 +1,6 @@
 """Choosing the device and the precision, and saying what was used."""
 
+import ctypes
 import platform
 
 import torch
@@ -7,6 +8,8 @@ import torch
 from gazerig.synth import InputError
 from gazerig.train3d.config import Training
 from gazerig.train3d.network import GazeNetwork
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def pick_device(config: Training) -> torch.device:
@@ -23,7 +26,15 @@ def has_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+def keep_freed_memory() -> None:
+    """By default glibc hands each large tensor back, and faults it in again at the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_MAX, 0)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, -1)
+
+
 def speed_up(network: GazeNetwork, config: Training, device: torch.device) -> None:
+    keep_freed_memory()
     wanted = {"auto": has_bfloat16(device), "bfloat16": True, "float32": False}
     network.trains_in_bfloat16 = wanted[config.precision]
     worth_compiling = device.type == "cuda" and network.config.trunk == "resnet18"

@@ -17,6 +17,8 @@ T = TypeVar("T")
 def call_own(key: str, path: str, argument: Any, expected: type[T]) -> T:
     module, _, name = path.rpartition(":")
     try:
+        if not hasattr(_import(module), name):
+            raise InputError(f"{key}: {module} has no {name}")
         made = getattr(_import(module), name)(argument)
     except InputError:
         raise

@@ -37,7 +37,7 @@ def render(
         scene = Scene.load(source, parse_changes(changes))
         with progress({"frames": count}) as update:
             render_dataset(scene, count, out, seed, lambda done: update("frames", done))
-        typer.echo(f"{count:,} frames: {out / LABELS}")
+        typer.echo(f"{count:,} frame{'s' * (count > 1)}: {out / LABELS}")
 
 
 def preview(
@@ -60,7 +60,9 @@ def preview(
         elif changes or seed:
             raise InputError("--set, --seed: a dataset is already drawn; preview its scene.toml")
         else:
-            Preview.of_dataset(Path(source)).save(out)
+            (sheet := Preview.of_dataset(Path(source))).save(out)
+            for note in sheet.notes:
+                typer.echo(f"note: {note}", err=True)
         typer.echo(f"Preview: {out}")
 
 

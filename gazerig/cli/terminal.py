@@ -19,12 +19,15 @@ def print_results(results: "Results") -> None:
     from gazerig.studies.comparisons import ONE_SEED
     from gazerig.studies.report import tables
     from gazerig.studies.report.answers import ONE_SEED_ADVICE, answers
+    from gazerig.studies.report.method_tables import cautions
 
     console = Console(markup=False, highlight=False, emoji=False)
     for sheet in [*tables.overall(results), *tables.published(results)]:
         print_sheet(sheet, intervals=False)
     for sheet in () if results.outline.questions else tables.comparisons(results):
         print_sheet(sheet)
+    for caution in cautions(results):
+        console.print(f"\n{caution}")
     for found in answers(results):
         console.print(f"\n{found.question.ask}", style="bold")
         console.print(f"{found.verdict} {found.sentence}")

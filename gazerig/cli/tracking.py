@@ -19,6 +19,7 @@ TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Import the network's own code, which the model names.")
 ]
 POOR_FIT = "note: the calibration fits poorly; were its targets in camera coordinates, in mm?"
+USELESS_FIT_DEG = 20
 WEAK_MAPS = "note: using GBVS maps; --maps with a model from gazerig fixations train does better"
 FIXED_ORIGIN = (
     "note: this model keeps each ray's origin at the detected eye and the rough distance, "
@@ -97,6 +98,8 @@ def calibrate(
                 or calibration.typical_residual_deg > 2 * earlier.typical_residual_deg
             ):
                 raise InputError(f"--out: {out} holds a better calibration, so it is left as it is")
+            if calibration.typical_residual_deg > USELESS_FIT_DEG:
+                raise InputError(f"the fit is over {USELESS_FIT_DEG}° off, so it is not written")
         calibration.save(out)
         typer.echo(f"Calibration: {out}")
 

@@ -24,7 +24,7 @@ from gazerig.synth import InputError
 from gazerig.synth.folders import write_whole
 from gazerig.synth.images import read_image
 from gazerig.train3d.config import Training
-from gazerig.train3d.hardware import has_bfloat16, pick_device
+from gazerig.train3d.hardware import has_bfloat16, keep_freed_memory, pick_device
 from gazerig.train3d.optimisers import pace, set_learning_rates
 
 FORMAT = "gazerig-fixations-1"
@@ -54,6 +54,7 @@ class FixationModel:
         if not (names := [name for name in viewings.training if len(viewings.of(name))]):
             raise InputError("training needs two pictures or more, as one is kept for the test")
         torch.manual_seed(seed)
+        keep_freed_memory()
         rng, device, network = (
             np.random.default_rng(seed),
             pick_device(Training()),

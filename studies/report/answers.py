@@ -1,12 +1,12 @@
 """Answering a study's questions in words, from its numbers."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gazerig.studies.arms import pairs
 from gazerig.studies.comparisons import HIGHER, LOWER, UNSHOWN, Comparison
-from gazerig.studies.metrics import label, number, quantity, suffix
+from gazerig.studies.metrics import label, quantity, suffix, with_unit
+from gazerig.studies.report.sheets import Reading
 from gazerig.studies.results import Results
 from gazerig.studies.schema import Question
 
@@ -27,30 +27,26 @@ def answers(results: Results) -> Iterator[Answer]:
         main, *others = question.metrics
         others += [main + suffix(name) for name in results.test_sets[1:] if "@" not in main]
         for arms in pairs(results.design, question.arm, question.against):
-            if (found := results.compare(*arms, main)) is None:
+            if (found := results.compare_if_known(*arms, main)) is None:
                 yield Answer(
                     question,
                     "Not answered.",
                     f"It needs the {label(main)} of {' and '.join(arms)}.",
                 )
                 continue
-            details = filter(None, (results.compare(*arms, metric) for metric in others))
+            details = filter(None, (results.compare_if_known(*arms, metric) for metric in others))
             verdict = VERDICTS.get(found.verdict, "In one seed:")
             yield Answer(question, verdict, sentence(found), tuple(map(sentence, details)))
 
 
 def sentence(found: Comparison) -> str:
-    metric, (difference, low, high) = found.metric, found.difference
-    interval = (
-        ""
-        if math.isnan(low)
-        else f", 95% interval {number(metric, low, '+')} to {number(metric, high, '+')}"
-    )
+    metric, difference = found.metric, Reading(found.metric, found.difference, "+")
+    interval = f", 95% interval {difference.interval}" * bool(difference.interval)
     return (
         f"The {label(metric)} is {quantity(metric, found.ours)} for {found.arm} against "
         f"{quantity(metric, found.theirs)} for {found.against} "
         f"({change(abs(found.ours), abs(found.theirs))}; "
-        f"difference {quantity(metric, difference, '+')}{interval})."
+        f"difference {with_unit(metric, difference.value)}{interval})."
     )
 
 

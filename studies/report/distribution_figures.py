@@ -8,6 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from gazerig.studies.arms import FLOOR
 from gazerig.studies.metrics import ORIGIN_METRICS, quantity
 from gazerig.studies.report.marks import (
+    FLOOR_LINES,
     axis_label,
     colours,
     leading_arms,
@@ -37,7 +38,9 @@ def error_distributions(results: Results) -> Figure:
     figure = Figure((WIDTH_INCHES, 1.0 + 0.55 * len(rows)))
     grid = figure.subplots(1, len(metrics), squeeze=False)[0]
     for axes, metric, errors in zip(grid, metrics, groups, strict=True):
-        notes = {arm: quantity(metric, np.median(values)) for arm, values in errors.items()}
+        notes = {
+            arm: f"median {quantity(metric, np.median(values))}" for arm, values in errors.items()
+        }
         violins(axes, errors, colours(results), notes, log=True)
         axes.set_xlabel(axis_label(metric))
         plain_numbers(axes.xaxis)
@@ -63,13 +66,18 @@ def means(results: Results) -> Figure | None:
 
 
 def cumulative_curves(results: Results) -> Figure:
-    figure, colour_of = Figure((WIDTH_INCHES, 3.4)), colours(results) | {ROUGH: "#cccccc"}
+    figure, colour_of = Figure((WIDTH_INCHES, 3.4)), colours(results)
     metrics, shown = results.headline_metrics[:2], {}
     grid = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
     shares = np.linspace(0.01, 0.995, 200)
     for axes, metric in zip(grid, metrics, strict=True):
         for arm, values in _errors(results, metric, metric, MOST_CURVES).items():
-            axes.plot(np.maximum(np.quantile(values, shares), 1e-3), shares, color=colour_of[arm])
+            axes.plot(
+                np.maximum(np.quantile(values, shares), 1e-3),
+                shares,
+                color=colour_of[arm],
+                linestyle=FLOOR_LINES.get(arm, "-"),
+            )
             shown[arm] = colour_of[arm]
         axes.set(xlabel=axis_label(metric), xscale="log", ylim=(0, 1))
         plain_numbers(axes.xaxis)

@@ -12,6 +12,7 @@ from matplotlib.ticker import NullLocator
 from gazerig.studies.arms import level_labels
 from gazerig.studies.metrics import ORIGIN_METRICS, number, quantity
 from gazerig.studies.report.marks import (
+    FLOOR_LINES,
     FLOOR_NAMES,
     axis_label,
     palette,
@@ -21,6 +22,7 @@ from gazerig.studies.report.marks import (
 )
 from gazerig.studies.report.style import FLOOR_COLOUR, WIDTH_INCHES
 from gazerig.studies.results import Results
+from gazerig.synth.scene import Scene
 from gazerig.synth.settings import flatten, show
 
 MOST_LINES, MOST_PANELS, MOST_TICKS = 12, 6, 12
@@ -49,11 +51,11 @@ def sweep_lines(results: Results) -> Figure | None:
             axes.fill_between(
                 x, np.maximum(low, mean / LOG_RATIO), high, color=colour, alpha=0.2, linewidth=0
             )
-        for (floor, name), style in zip(FLOOR_NAMES.items(), (":", "--"), strict=True):
+        for floor, name in FLOOR_NAMES.items():
             if metric in ORIGIN_METRICS and np.isfinite(
                 level := results.estimate(floor, metric).value
             ):
-                axes.axhline(level, color=FLOOR_COLOUR, linestyle=style, label=name)
+                axes.axhline(level, color=FLOOR_COLOUR, linestyle=FLOOR_LINES[floor], label=name)
         means = [
             results.estimate(arm, metric).value for line in lines.values() for arm in line.values()
         ]
@@ -64,7 +66,7 @@ def sweep_lines(results: Results) -> Figure | None:
             axes.set_ylim(0)
         axes.set_title(axis_label(metric))
         axes.grid(axis="y", alpha=0.3)
-    figure.supxlabel(key, fontsize=10)
+    figure.supxlabel(_factor_name(key), fontsize=10)
     handles, names = grid[-1].get_legend_handles_labels()
     if handles:
         figure.legend(
@@ -79,6 +81,7 @@ def heat_maps(results: Results) -> Figure | None:
     if len(vary) < 2:
         return None
     (across, down), metrics = list(vary)[:2], results.headline_metrics[:2]
+    orders = [_in_order(vary[key]) for key in (across, down)]
     grids: dict[str, np.ndarray] = {}
     for name, arm in results.design.items():
         if {across, down} <= arm.levels.keys():
@@ -92,7 +95,7 @@ def heat_maps(results: Results) -> Figure | None:
     figure = Figure((WIDTH_INCHES, len(titles) * min(1.9 + 0.45 * len(vary[down]), 5.5)))
     panels = figure.subplots(len(titles), len(metrics), squeeze=False, sharey=True)
     for column, metric in enumerate(metrics):
-        every = np.array([grids[title][column] for title in titles])
+        every = np.array([grids[title][column][np.ix_(orders[1], orders[0])] for title in titles])
         limits = np.nanmin(every), np.nanmax(every)
         scale = LogNorm(*limits) if _is_wide(limits) else Normalize(*limits)
         for axes, title, cells in zip(panels[:, column], titles, every, strict=True):
@@ -101,9 +104,9 @@ def heat_maps(results: Results) -> Figure | None:
             beside = " and ".join(quantity(metric, v) for v in floors if np.isfinite(v))
             heading = axis_label(metric) + f"; floors {beside}" * (metric in ORIGIN_METRICS)
             axes.set_title("\n".join(filter(None, [short(title, 50), heading])), fontsize=10)
-            _label_levels(axes, "x", vary[across], crowded=True)
-            _label_levels(axes, "y", vary[down], crowded=False)
-            axes.set(xlabel=across, ylabel=down * (column == 0))
+            _label_levels(axes, "x", [vary[across][n] for n in orders[0]], crowded=True)
+            _label_levels(axes, "y", [vary[down][n] for n in orders[1]], crowded=False)
+            axes.set(xlabel=_factor_name(across), ylabel=_factor_name(down) * (column == 0))
             for (row, place), value in np.ndenumerate(
                 cells if max(cells.shape) <= MOST_TICKS else []
             ):
@@ -119,6 +122,16 @@ def heat_maps(results: Results) -> Figure | None:
                 )
         figure.colorbar(panels[0, column].images[0], ax=panels[:, column], format="{x:g}")
     return figure
+
+
+def _factor_name(key: str) -> str:
+    only_trains = key.partition(".")[0] in Scene.model_fields.keys() - {"rig"}
+    return key + ", in training" * only_trains
+
+
+def _in_order(values: list[Any]) -> list[int]:
+    numbers = all(type(value) in (int, float) for value in values)
+    return sorted(range(len(values)), key=lambda n: values[n] if numbers else n)
 
 
 def _lines(results: Results, key: str) -> tuple[list[Any], dict[str, dict[int, str]]]:
@@ -147,9 +160,8 @@ def _factor_axis(axes: Axes, values: list[Any], crowded: bool) -> list[float]:
     """Numbers lie to scale, or by their logarithm. Anything else is spaced evenly."""
     numbers = all(type(value) in (int, float) for value in values)
     if not numbers or (min(values) <= 0 and _is_wide([v for v in values if v > 0], 2 * LOG_RATIO)):
-        places = np.argsort(np.argsort(values)) if numbers else np.arange(len(values))
-        _label_levels(axes, "x", sorted(values) if numbers else values, crowded)
-        return places.tolist()
+        _label_levels(axes, "x", [values[n] for n in _in_order(values)], crowded)
+        return np.argsort(_in_order(values)).tolist()
     if _is_wide(values):
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())

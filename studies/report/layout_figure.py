@@ -22,7 +22,7 @@ def write_check(check: LayoutCheck, folder: Path) -> None:
         figure = Figure((7, 4))
         axes = figure.subplots()
         low_mm, high_mm = ((scale - 1) * check.distance_mm for scale in check.scale_range)
-        span = f"loss within {TOLERANCE:.0%} of the truth's: {low_mm:+.0f} to {high_mm:+.0f} mm"
+        span = f"loss at most {TOLERANCE:.0%} above the truth's: {low_mm:+.0f} to {high_mm:+.0f} mm"
         axes.axvspan(
             low_mm, high_mm, color=COLOURS[2], alpha=0.25, linewidth=0, label=span.replace("-", "−")
         )

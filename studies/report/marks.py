@@ -1,8 +1,9 @@
 """Ways of drawing that several figures share."""
 
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from gazerig.studies.report.style import COLOURS, FLOOR_COLOUR
 from gazerig.studies.results import ROUGH, Results
 
 FLOOR_NAMES = {ROUGH: "Floor: rough distance alone", FLOOR: "Floor: given true origins"}
+FLOOR_LINES: dict[str, Any] = {ROUGH: ":", FLOOR: "--"}
 T = TypeVar("T")
 
 
@@ -35,7 +37,11 @@ def colours(results: Results) -> dict[str, str]:
     is_one_sweep = len(results.outline.vary) == 1 and len(results.outline.arms) < 2
     # Most figures show only the leading arms, so those get the colours that differ most.
     leading = {} if is_one_sweep else palette(leading_arms(results, len(COLOURS)))
-    return palette(list(results.design), is_one_sweep) | leading | {FLOOR: FLOOR_COLOUR}
+    return (
+        palette(list(results.design), is_one_sweep)
+        | leading
+        | dict.fromkeys(FLOOR_NAMES, FLOOR_COLOUR)
+    )
 
 
 def some(names: Sequence[T], most: int) -> list[T]:
@@ -51,7 +57,11 @@ def leading_arms(results: Results, most: int) -> list[str]:
 
 
 def short(name: str, width: int = 30) -> str:
-    return textwrap.fill(FLOOR_NAMES.get(name, name), width, max_lines=3, placeholder="…")
+    """Wrapped, but never within a list."""
+    tight = re.sub(
+        r"\[.*?\]+", lambda found: found[0].replace(" ", ""), FLOOR_NAMES.get(name, name)
+    )
+    return textwrap.fill(tight, width + 5, max_lines=3, placeholder="…", break_on_hyphens=False)
 
 
 def axis_label(metric: str) -> str:
@@ -60,7 +70,10 @@ def axis_label(metric: str) -> str:
 
 
 def legend(figure: Figure, colour_of: Mapping[str, str]) -> None:
-    handles = [Line2D([], [], color=colour, linewidth=2) for colour in colour_of.values()]
+    handles = [
+        Line2D([], [], color=c, linewidth=2, linestyle=FLOOR_LINES.get(n, "-"))
+        for n, c in colour_of.items()
+    ]
     figure.legend(handles, list(map(short, colour_of)), loc="outside right center", fontsize=9)
 
 
@@ -97,5 +110,9 @@ def plain_numbers(axis: Axis) -> None:
     """0.1, 1, 10 on a logarithmic axis, rather than powers."""
     low, high = axis.get_view_interval()
     if high < 30 * low:
-        axis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
+        axis.set_major_locator(
+            LogLocator(subs=(1, 1.5, 2, 3, 5, 7) if high < 8 * low else (1, 2, 5))
+        )
+    elif high < 300 * low:
+        axis.set_major_locator(LogLocator(subs=(1, 3)))
     axis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
+from gazerig.studies.arms import level_labels
+from gazerig.studies.metrics import MAIN_TEST_SET
 from gazerig.studies.report.marks import FLOOR_NAMES
 from gazerig.studies.report.sheets import Reading, Sheet
 from gazerig.studies.results import Results
@@ -10,17 +14,31 @@ from gazerig.studies.study import PRESETS
 from gazerig.synth.scene import Scene
 from gazerig.synth.settings import differences, flatten, merge, show
 from gazerig.train3d.config import Network, Training
+from gazerig.train3d.recorded.selection import Recorded
+
+FEW_PEOPLE = 5
 
 
 def arms(results: Results) -> Iterator[Sheet]:
     rows: list[list[str | Reading]] = []
     for arm, runs in results.arms.items():
-        own = "; ".join(f"{k} = {show(v)}" for k, v in flatten(results.design[arm].own).items())
+        own = "; ".join(
+            f"{k} = {level_labels([v])[0]}" for k, v in flatten(results.design[arm].own).items()
+        )
+        tested = results.pooled(arm)
+        counts = [
+            len({r.run.seed for r in runs}),
+            tested["person"].nunique(),
+            tested["sample"].nunique(),
+        ]
         rows.append(
-            [arm, own or "none", _calibration(runs[0].run), str(len({r.run.seed for r in runs}))]
+            [arm, own or "none", _calibration(runs[0].run, tested), *(f"{n:,}" for n in counts)]
         )
     yield Sheet(
-        "arms", "What sets each arm apart", ["Arm", "Own settings", "Calibration", "Seeds"], rows
+        "arms",
+        "What sets each arm apart",
+        ["Arm", "Own settings", "Calibration", "Seeds", "Test people", "Test frames"],
+        rows,
     )
 
 
@@ -59,10 +77,18 @@ def costs(results: Results) -> Iterator[Sheet]:
                 f"{run.train.samples:,}",
                 f"{kept:,}",
                 f"{seconds:.0f}",
-                f"{record['render_seconds'] / seconds:.0%}",
+                f"{100 * record['render_seconds'] / seconds:.0f}",
             ]
         )
-    headings = ["Arm", "Seed", "Weights", "Samples seen", "Kept at", "Time (s)", "Making images"]
+    headings = [
+        "Arm",
+        "Seed",
+        "Weights",
+        "Samples seen",
+        "Kept at",
+        "Time (s)",
+        "Making images (%)",
+    ]
     yield Sheet("trainings", "Trainings", headings, rows)
 
 
@@ -77,14 +103,49 @@ def machines(results: Results) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def _calibration(run: Run) -> str:
+def cautions(results: Results) -> Iterator[str]:
+    if (
+        people := min(results.pooled(arm)["person"].nunique() for arm in results.arms)
+    ) < FEW_PEOPLE:
+        yield (
+            f"The test has only {people} {'person' if people == 1 else 'people'}, so the "
+            "intervals say "
+            f"{'nothing' if people == 1 else 'little'} about others. For a scene, raise "
+            "test.samples "
+            "or lower test.people.frames_each."
+        )
+    tests = {_without_rig(result.run.test_data[MAIN_TEST_SET]) for result in results.runs}
+    if len(tests) > 1 and "origin_error_mm" in results.metrics:
+        yield "The arms have different test sets. The floors are for the study's own."
+    for arm, (first, *_) in results.arms.items():
+        run = first.run
+        if isinstance(run.test_data[MAIN_TEST_SET], Recorded) and run.calibration.applies_to(
+            run.network
+        ):
+            tested = results.pooled(arm).dropna(subset="angle_error_deg")
+            wanted = run.test.held_images or run.calibration.points
+            if short := (tested["calibrated_on"] < wanted).mean():
+                yield (
+                    f"In {arm}, {short:.0%} of the test frames were calibrated on fewer than "
+                    f"{wanted} "
+                    f"{'frames' if run.test.held_images else 'targets'}: at most half of a "
+                    "person's "
+                    "are held back, and no more than test.held_targets."
+                )
+
+
+def _without_rig(data: Recorded | Scene) -> object:
+    return data.folder if isinstance(data, Recorded) else (data.head, data.people, data.targets)
+
+
+def _calibration(run: Run, tested: pd.DataFrame) -> str:
     calibration = run.calibration
     if run.viewing:
         return f"viewing {run.viewing.images} pictures"
     if not (calibration.applies_to(run.network) if run.trains else calibration.points):
         return "none"
-    if all(isinstance(data, Scene) for data in run.test_data.values()):
+    if "calibrated_on" not in tested or tested["calibrated_on"].isna().all():
         return f"{calibration.points} targets × {calibration.frames_each} frames"
-    if run.test.held_images:
-        return f"{run.test.held_images} random frames"
-    return f"the first {calibration.points} targets"
+    counts = tested["calibrated_on"][tested["angle_error_deg"].notna()]
+    had = "–".join(dict.fromkeys(f"{count:g}" for count in (counts.min(), counts.max())))
+    return f"{had} random frames" if run.test.held_images else f"the first {had} targets"

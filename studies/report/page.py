@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from pathlib import Path
 
 import matplotlib
@@ -52,7 +53,8 @@ def write_report(results: Results) -> None:
                 "tex": sheet.latex(),
             }.items():
                 write_whole(folder.tables / f"{sheet.name}.{kind}", text, sync=False)
-        with matplotlib.rc_context(STYLE):
+        with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # a name in a script that the font lacks
             figures = {
                 plate.name: (plate.caption, _save(plate, folder.figures))
                 for plate in plates(results)
@@ -65,6 +67,7 @@ def write_report(results: Results) -> None:
             answers=list(answers(results)),
             advice=ONE_SEED_ADVICE * any(c.verdict == ONE_SEED for c in results.compared),
             sheets=sheets,
+            cautions=list(method_tables.cautions(results)),
             viewings=[result.run.viewing for result in viewing.implicit_runs(results).values()],
             figures=figures,
             examples={arm: _embed(trained[arm].folder.examples.read_bytes()) for arm in shown},

@@ -25,6 +25,8 @@ LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "–": "--",
     "°": r"$^\circ$",
     "×": r"$\times$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
     "±": r"$\pm$",
 }
 
@@ -35,14 +37,19 @@ class Reading(NamedTuple):
     metric: str
     estimate: Estimate
     sign: str = ""
+    """`+` for a difference, which gets the digits to show on which side of 0 each end lies."""
+
+    @property
+    def step(self) -> float:
+        return min(map(abs, self.estimate)) if self.sign else math.nan
 
     @property
     def value(self) -> str:
-        return number(self.metric, self.estimate.value, self.sign)
+        return number(self.metric, self.estimate.value, self.sign, self.step)
 
     @property
     def interval(self) -> str:
-        ends = (number(self.metric, end, self.sign) for end in self.estimate[1:])
+        ends = (number(self.metric, end, self.sign, self.step) for end in self.estimate[1:])
         return "" if math.isnan(self.estimate.low) else " to ".join(ends)
 
     def __str__(self) -> str:
@@ -66,12 +73,22 @@ class Sheet:
             for n, c in enumerate(columns)
         ]
 
+    @property
+    def caption(self) -> str:
+        has_intervals = any(isinstance(c, Reading) and c.interval for row in self.rows for c in row)
+        return self.title + ". Brackets hold 95% intervals." * has_intervals
+
     def csv(self) -> str:
         """A figure is a plain number, and its interval's ends get columns of their own."""
-        columns = {}
+        columns: dict[str, pd.Series] = {}
         for heading, cells in zip(self.headings, zip(*self.rows, strict=True), strict=True):
             if not any(isinstance(cell, Reading) for cell in cells):
-                columns[heading] = pd.Series(cells)
+                is_count = all(re.fullmatch(r"[\d,]+", str(cell)) for cell in cells) and bool(
+                    columns
+                )
+                columns[heading] = (
+                    pd.Series(cells).str.replace(",", "") if is_count else pd.Series(cells)
+                )
                 continue
             ends = [c.estimate if isinstance(c, Reading) else Estimate(math.nan) for c in cells]
             parts = pd.DataFrame(ends, columns=[heading, f"{heading} low", f"{heading} high"])
@@ -87,15 +104,16 @@ class Sheet:
             for row in [list[str | Reading](self.headings), *self.rows]
         ]
         rule = line(["--:" if numeric else "---" for numeric in self.numeric])
-        return f"{_markdown(self.title)}\n\n{line(rows[0])}{rule}{''.join(map(line, rows[1:]))}"
+        return f"{_markdown(self.caption)}\n\n{line(rows[0])}{rule}{''.join(map(line, rows[1:]))}"
 
     def latex(self) -> str:
         rows = [
-            " & ".join(_latex(str(cell)) for cell in row) + r" \\"
+            " & ".join(map(_latex_cell, row)) + r" \\"
             for row in [list[str | Reading](self.headings), *self.rows]
         ]
         columns = "".join("r" if numeric else "l" for numeric in self.numeric)
-        lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.title)}}}"]
+        lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.caption)}}}"]
+        lines += [rf"\label{{tab:{self.name}}}", r"\scriptsize\setlength{\tabcolsep}{3pt}"]
         lines += [
             rf"\begin{{tabular}}{{{columns}}}",
             r"\hline",
@@ -109,6 +127,14 @@ class Sheet:
 
 def _markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)
+
+
+def _latex_cell(cell: str | Reading) -> str:
+    """An interval or a unit goes on a second line, so that the table fits a page."""
+    above, bracket, below = _latex(str(cell)).rpartition(" (")
+    if not bracket:
+        return below
+    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{above}\\({below}\end{{tabular}}"
 
 
 def _latex(text: str) -> str:

@@ -1,6 +1,7 @@
 """A contact sheet with the labels overlaid, above a picture of the rig."""
 
 import io
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -14,13 +15,14 @@ from matplotlib.lines import Line2D
 from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.synth.dataset import SCENE
 from gazerig.synth.folders import write_whole
-from gazerig.synth.images import read_image, to_grey
+from gazerig.synth.frame_checks import check_eye_points, check_framing
+from gazerig.synth.images import image_size_px, read_image, to_grey
 from gazerig.synth.preview.rig import draw_rig
-from gazerig.synth.recordings import LABELS, SIDES, Recordings
+from gazerig.synth.recordings import SIDES, Recordings
 from gazerig.synth.render import label_frames, render_frames
 from gazerig.synth.scene import Scene
 from gazerig.synth.settings import InputError
-from gazerig.synth.table import columns_of, label_table, read_points
+from gazerig.synth.table import label_table, read_points
 
 FRAMES_SHOWN = 6
 RIG_SAMPLES = 240
@@ -48,6 +50,7 @@ class Preview:
     sampled: pd.DataFrame
     """The labels of many more, for the picture of the rig."""
     scene: Scene | None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of_scene(cls, scene: Scene, seed: int = 0) -> Self:
@@ -63,18 +66,24 @@ class Preview:
     @classmethod
     def of_dataset(cls, folder: Path) -> Self:
         recordings = Recordings.open(folder, outlines=True)
-        recordings.table.index = pd.RangeIndex(len(recordings))
-        sampled = recordings.rows(_spread(len(recordings), RIG_SAMPLES))
-        found = sampled.rows(np.isfinite(sampled.points("detection", "_px")).all(axis=(1, 2))).table
-        if found.empty:
-            raise InputError(f"{folder / LABELS}: no row has both eyes' detections")
-        shown = found.iloc[_spread(len(found), FRAMES_SHOWN)]
+        numbers = _spread(len(recordings), RIG_SAMPLES)
+        sampled, notes = recordings.rows(numbers), _faults(recordings, numbers)
+        images: dict[int, np.ndarray] = {}
+        table = sampled.table.set_index(numbers)
+        if "left_cornea_centre_x_mm" not in table:
+            table = pd.concat([table, _rough_eyes(sampled).set_index(numbers)], axis=1)
+        table = table[np.isfinite(sampled.points("detection", "_px").sum(axis=(1, 2)))]
+        for number in dict.fromkeys(
+            [*table.index[_spread(len(table), FRAMES_SHOWN)], *table.index]
+        ):
+            with suppress(InputError):
+                if len(images) < FRAMES_SHOWN:
+                    image = read_image(recordings.path(table["image"][number]))
+                    images[number] = image if image.dtype == np.uint8 else to_grey(image)
+        if not images:
+            raise InputError(f"no frame can be shown; {notes[0]}")
         scene = Scene.load(folder / SCENE) if (folder / SCENE).exists() else None
-        images = [read_image(recordings.path(name)) for name in shown["image"]]
-        images = [to_grey(image) if image.dtype != np.uint8 else image for image in images]
-        if "left_cornea_centre_x_mm" not in found:
-            found = found.assign(**_rough_eyes(sampled))
-        return cls(images, shown, found, scene)
+        return cls(list(images.values()), table.loc[list(images)], table, scene, notes)
 
     def save(self, path: str | Path) -> None:
         height, width = self.images[0].shape[:2]
@@ -103,16 +112,29 @@ def _spread(count: int, most: int) -> np.ndarray:
     return np.unique(np.linspace(0, count - 1, min(most, count)).round().astype(int))
 
 
-def _rough_eyes(recordings: Recordings) -> dict[str, pd.Series]:
+def _faults(recordings: Recordings, rows: np.ndarray) -> tuple[str, ...]:
+    """The first of each kind that other commands would stop at, or leave frames out for."""
+    faults: dict[str, str] = {}
+    for row, (path, points_px, camera) in zip(rows, recordings.rows(rows).captures(), strict=True):
+        try:
+            check_framing(image_size_px(Path(str(path))), check_eye_points(points_px), camera)
+        except InputError as error:
+            faults.setdefault(str(error).partition(": ")[0], f"{recordings.line(row)}: {error}")
+    try:
+        if recordings.table.filter(like="target_").size:
+            recordings.targets_mm()
+    except InputError as error:
+        faults["targets"] = str(error)
+    return tuple(faults.values())
+
+
+def _rough_eyes(recordings: Recordings) -> pd.DataFrame:
     """Where the eyes would be if they were 63 mm apart, for recordings that do not say."""
     rays = np.array([camera.unproject(points_px) for _, points_px, camera in recordings.captures()])
     apart = np.linalg.norm(rays[:, 0] - rays[:, 1], axis=-1)
     eyes_mm = rays * (MEAN_INTEROCULAR_MM / np.where(apart > 0, apart, np.nan))[:, None, None]
-    return {
-        name: pd.Series(values, recordings.table.index)
-        for eye, side in enumerate(SIDES)
-        for name, values in columns_of(f"{side}_cornea_centre_mm", eyes_mm[:, eye])
-    }
+    names = [f"{side}_cornea_centre_{axis}_mm" for side in SIDES for axis in "xyz"]
+    return pd.DataFrame(eyes_mm.reshape(-1, 6), columns=names)
 
 
 def _draw_frame(cell: SubFigure, image: np.ndarray, row: pd.DataFrame) -> None:
@@ -127,6 +149,7 @@ def _draw_frame(cell: SubFigure, image: np.ndarray, row: pd.DataFrame) -> None:
     reach_px = EYE_HALF_WIDTH * np.linalg.norm(detections_px[0] - detections_px[1])
     for side, (x, y) in zip(SIDES, detections_px, strict=True):
         _overlay(axes[side], row, side)
+        axes[side].text(0.02, 0.04, side, color="white", fontsize=8, transform=axes[side].transAxes)
         axes[side].set(
             xlim=(x - reach_px, x + reach_px), ylim=(y + 0.54 * reach_px, y - 0.54 * reach_px)
         )

@@ -95,7 +95,7 @@ def test_names_stay_text_everywhere(grid):
     latex, markdown = ((out / f"tables/arms.{kind}").read_text("utf-8") for kind in ("tex", "md"))
     assert r"../50\% \$x\_1\$ \textbackslash{}input\{a\} \textbar{} {[}b]" in latex
     assert r"=1+1 \<b\>\&" in markdown
-    assert {len(re.findall(r"(?<!\\)\|", line)) for line in markdown.splitlines()[2:]} == {5}
+    assert {len(re.findall(r"(?<!\\)\|", line)) for line in markdown.splitlines()[2:]} == {7}
 
 
 def test_a_model_imports_its_own_code_only_if_trusted(grid):

@@ -63,7 +63,7 @@ def test_the_files_of_real_tools(outside_data):
         (PLAIN + "distortion_model: equidistant\nD: [1, 2, 3, 4]", r"equidistant \(fisheye\)"),
         (PLAIN + "fisheye_model: 1\nD: [1, 2, 3, 4, 0]", "fisheye"),
         (PLAIN + "D: [0.1, 0.2, 0.01, 0.01]", "may be the fisheye"),
-        (PLAIN + "radial: [0.1, 0.2]", "radial is not understood"),
+        (PLAIN + "radial: [0.1, 0.2]", "like radial is not understood"),
         (f"K: {np.transpose(MATRIX).tolist()}", "should have the rows"),
         ("K: [1, 2", "not a readable camera file"),
     ],

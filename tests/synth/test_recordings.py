@@ -8,6 +8,7 @@ from PIL import Image
 
 from commands import gazerig
 from gazerig.synth import InputError
+from gazerig.synth.frame_checks import check_targets
 from gazerig.synth.images import read_image, to_grey
 from gazerig.synth.recordings import Recordings
 
@@ -81,7 +82,9 @@ def test_a_camera_file_stands_in_for_the_columns_and_such_a_folder_previews(tmp_
     )
     frame, _, camera = next(opened(tmp_path, text.replace("/", "\\")).captures())
     assert (frame, camera.focal_px[0], camera.distortion[0]) == (tmp_path / "a/0.png", 500, -0.2)
-    assert gazerig("preview", tmp_path, "--out", tmp_path / "preview.png").exit_code == 0
+    (tmp_path / "a/1.png").unlink()
+    result = gazerig("preview", tmp_path, "--out", tmp_path / "preview.png")
+    assert (result.exit_code, "line 3: the image is missing" in result.output) == (0, True)
     with pytest.raises(InputError, match="fx_px is not the camera file's"):
         next(opened(tmp_path, CLEAN).captures())
 
@@ -108,3 +111,13 @@ def test_an_image_that_is_cut_off_or_huge_is_refused(tmp_path):
     Image.new("1", (9000, 9000)).save(tmp_path / "huge.png")
     with pytest.raises(InputError, match="64 megapixels"):
         read_image(tmp_path / "huge.png")
+
+
+@pytest.mark.parametrize(
+    ("scale", "shift", "message"), [(0.1, 0, "centimetres"), (3, 683, "pixels")]
+)
+def test_targets_in_other_units_are_refused(scale, shift, message):
+    targets_mm = np.array([[-200, 20, 0], [200, 20, 0], [-200, 220, 0], [200, 220, 0]])
+    check_targets(targets_mm)
+    with pytest.raises(InputError, match=message):
+        check_targets(scale * targets_mm + (shift, 0, 0))

@@ -234,3 +234,28 @@ def test_the_supplement_runs_on_an_import(unityeyes, tmp_path):
     assert data["no-glints"].open().table["image"].str.startswith("glintless").all()
     assert results.estimates.query("metric == 'ray_to_eye_mm'")["value"].nunique() == 4
     assert results.estimate("true-origins", "origin_error_mm").value > 0
+
+
+def test_mpiigaze_never_shifts_labels_or_loses_a_day_uncounted(distorted, tmp_path):
+    layouts.write_mpii(tmp_path / "source", distorted, face=False)
+    spaced, shortened, lost = sorted(tmp_path.glob("source/**/annotation.txt"))
+    spaced.write_text(spaced.read_text().replace("\n", "\n\n", 1))
+    shortened.write_text(shortened.read_text().partition("\n")[2])
+    lost.unlink()
+    frames, dropped = import_dataset("mpiigaze", tmp_path / "source", tmp_path / "out")
+    assert (frames, list(dropped.values())) == (8, [8, 8])
+    assert_allclose(
+        Recordings.open(tmp_path / "out").targets_mm(), distorted[0].labels.target_mm, atol=1e-4
+    )
+
+
+def test_an_import_carries_on_once_a_damaged_archive_is_moved_aside(gazecapture, tmp_path):
+    archives = shutil.copytree(gazecapture[0] / "archives", tmp_path / "archives")
+    (archives / "00001.tar.gz").write_bytes((archives / "00001.tar.gz").read_bytes()[:50_000])
+    assert (
+        "move it aside"
+        in gazerig("import", "gazecapture", archives, "--out", tmp_path / "out").output
+    )
+    (archives / "00001.tar.gz").unlink()
+    import_dataset("gazecapture", archives, tmp_path / "out")
+    assert Recordings.open(tmp_path / "out").people.unique().tolist() == ["00000", "00002", "00003"]

@@ -69,6 +69,7 @@ def test_train_on_synthetic_and_on_real_and_test_both_on_the_same_real_frames(da
     synthetic, real = (results.pooled(arm) for arm in results.arms)
     assert synthetic["sample"].tolist() == real["sample"].tolist()
     assert len(real) == 2 * 3  # one person of five, less the half that calibrates
+    assert "calibrated on fewer than 9 targets" in (tmp_path / "report.html").read_text("utf-8")
     data = results.arms["real"][0].run.data
     assert set(data.splits()[real["sample"]]) == {"test"}
     assert (pd.Series(data.splits()).groupby(data.open().people.to_numpy()).nunique() == 1).all()
@@ -99,4 +100,4 @@ def test_an_arm_that_a_dataset_cannot_honour_and_targets_in_pixels_are_refused(d
     table.assign(target_x_mm=960 - 4 * table["target_x_mm"], target_y_mm=540).to_csv(
         copy / "labels.csv"
     )
-    assert "not screen pixels" in gazerig("train", copy, "--out", tmp_path / "model").output
+    assert "screen pixels" in gazerig("train", copy, "--out", tmp_path / "model").output

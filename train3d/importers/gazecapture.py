@@ -33,17 +33,13 @@ DAMAGED = (tarfile.TarError, EOFError, zlib.error, OSError)
 
 def gazecapture_parts(source: Path) -> list[Part]:
     archives = [source] if source.is_file() else sorted(source.glob("[0-9]*.tar.gz"))
-    folders = [
-        path.parent for path in sorted([*source.glob("frames.json"), *source.glob("*/frames.json")])
-    ]
+    folders = [path.parent for path in sorted([*source.glob("frames/"), *source.glob("*/frames/")])]
     people = {path.name.partition(".")[0]: path for path in [*archives, *folders]}
     if not people:
-        raise InputError(
-            f"{source}: not GazeCapture, as it has no NNNNN/frames.json or NNNNN.tar.gz"
-        )
+        raise InputError(f"{source}: not GazeCapture, as it has no NNNNN/frames or NNNNN.tar.gz")
     return [
         Part(
-            f"{name} {(path / 'frames.json' if path.is_dir() else path).stat().st_size}",
+            f"{name} {sum(file.stat().st_size for file in [*path.glob('*.json')] or [path])}",
             partial(_frames, name, path),
         )
         for name, path in sorted(people.items())

@@ -1,5 +1,6 @@
 """MPIIGaze and MPIIFaceGaze, as they unpack."""
 
+import hashlib
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from gazerig.train3d.importers.recorded_frame import (
 from gazerig.train3d.importers.writer import Dropped, Frame, Part, dropped_for
 
 ROWS_A_PART = 500
+NO_LABELS = "its label file is missing"
 UNKNOWN_PX = np.full((2, 2), np.nan)
 
 
@@ -54,64 +56,77 @@ def mpiigaze_parts(source: Path) -> list[Part]:
     roots = [
         source / within for within in ("MPIIGaze/Data/Original", "Data/Original", "Original", "")
     ]
-    days = next(filter(None, (sorted(root.glob("p*/day*/annotation.txt")) for root in roots)), None)
-    if not days:
+    if not (root := next((r for r in roots if any(r.glob("p*/day*/annotation.txt"))), None)):
         raise InputError(
             f"{source}: not MPIIGaze, as it has no Data/Original/pXX/dayYY/annotation.txt"
         )
-    person_of, pupils_of = cache(Person.of), cache(_pupils_px)
-
-    def rows(day: Path) -> list[tuple[str, list[str]]]:
-        lines = read_labels(day).rstrip().splitlines()
-        return [(f"{day.parent.name}/{n:04d}.jpg", line.split()) for n, line in enumerate(lines, 1)]
-
-    return [
-        part
-        for day in days
-        for part in _parts(
-            person_of(day.parents[1]), day, rows, _mpiigaze_labels, pupils_of(day.parents[1])
-        )
-    ]
+    parts, pupils_of = [], cache(_pupils_px)
+    for day in sorted(root.glob("p*/day*/")):
+        table, images = day / "annotation.txt", sorted(day.glob("[0-9]*.jpg"))
+        # Only its place ties a line to an image, so after a lost line every label would be wrong.
+        if not table.exists():
+            parts.append(_all_dropped(root, images, NO_LABELS))
+        elif images and images[-1].name > f"{len(_day_rows(table)):04d}.jpg":
+            parts.append(_all_dropped(root, images, "its day has more images than lines"))
+        else:
+            parts += _parts(day.parent, table, _day_rows, _mpiigaze_labels, pupils_of(day.parent))
+    return parts
 
 
 def mpiifacegaze_parts(source: Path) -> list[Part]:
-    roots = [source / "MPIIFaceGaze", source]
-    found = (sorted(p for p in root.glob("p*/p*.txt") if p.stem == p.parent.name) for root in roots)
-    if not (tables := next(filter(None, found), None)):
+    root = source / "MPIIFaceGaze" if (source / "MPIIFaceGaze").is_dir() else source
+    tables = [person / f"{person.name}.txt" for person in sorted(root.glob("p[0-9]*/"))]
+    if not any(map(Path.exists, tables)):
         raise InputError(f"{source}: not MPIIFaceGaze, as it has no pXX/pXX.txt")
+    parts: list[Part] = []
+    for table in tables:
+        if table.exists():
+            parts += _parts(table.parent, table, _face_rows, _face_labels, {})
+        else:
+            parts.append(_all_dropped(root, sorted(table.parent.glob("day*/*.jpg")), NO_LABELS))
+    return parts
 
-    def rows(table: Path) -> list[tuple[str, list[str]]]:
-        lines = map(str.split, read_labels(table).splitlines())
-        return [(fields[0].replace("\\", "/"), fields[1:27]) for fields in lines if fields]
 
-    return [
-        part
-        for table in tables
-        for part in _parts(Person.of(table.parent), table, rows, _face_labels, {})
-    ]
+def _day_rows(table: Path) -> list[tuple[str, str]]:
+    lines = filter(str.strip, read_labels(table).splitlines())
+    return [(f"{table.parent.name}/{n:04d}.jpg", line) for n, line in enumerate(lines, 1)]
+
+
+def _face_rows(table: Path) -> list[tuple[str, str]]:
+    lines = filter(str.strip, read_labels(table).splitlines())
+    return [(line.split(maxsplit=1)[0].replace("\\", "/"), line) for line in lines]
+
+
+def _all_dropped(root: Path, images: list[Path], reason: str) -> Part:
+    dropped = [Dropped(image.relative_to(root).as_posix(), reason) for image in images]
+    return Part(str(dropped), lambda: iter(dropped))
 
 
 def _parts(
-    person: Person,
+    folder: Path,
     table: Path,
-    rows: Callable[[Path], list[tuple[str, list[str]]]],
-    labels: Callable[[FloatArray, Camera], Labels],
+    rows: Callable[[Path], list[tuple[str, str]]],
+    labels: Callable[[list[str], Camera], Labels],
     pupils_px: dict[str, FloatArray],
 ) -> Iterator[Part]:
+    person, every = Person.of(folder), rows(table)
+
     def frames(first: int) -> Iterator[Frame | Dropped]:
-        for name, fields in rows(table)[first : first + ROWS_A_PART]:
-            source = f"{person.folder.name}/{name}"
+        for name, line in rows(table)[first : first + ROWS_A_PART]:
+            source = f"{folder.name}/{name}"
             try:
-                frame = _frame(person, name, labels(_numbers(fields), person.camera))
+                frame = _frame(person, name, labels(line.split(), person.camera))
                 yield (
                     frame | per_eye("iris_px", pupils_px.get(name, UNKNOWN_PX)) | {"source": source}
                 )
             except InputError as error:
                 yield dropped_for(source, error)
 
-    identity = f"{person.folder.name} {table.parent.name} {table.stat().st_size}"
-    for first in range(0, len(rows(table)), ROWS_A_PART):
-        yield Part(f"{identity} {first}", partial(frames, first), person.camera_text)
+    for first in range(0, len(every), ROWS_A_PART):
+        content = f"{folder.name} {person.camera_text} {every[first : first + ROWS_A_PART]}"
+        yield Part(
+            hashlib.sha256(content.encode()).hexdigest(), partial(frames, first), person.camera_text
+        )
 
 
 def _frame(person: Person, name: str, labels: Labels) -> Frame:
@@ -136,17 +151,19 @@ def _numbers(fields: list[str]) -> FloatArray:
     return numbers
 
 
-def _mpiigaze_labels(numbers: FloatArray, camera: Camera) -> Labels:
-    if len(numbers) != 41:
+def _mpiigaze_labels(fields: list[str], camera: Camera) -> Labels:
+    if len(fields) != 41:
         raise InputError("its line does not have 41 fields")
+    numbers = _numbers(fields)
     eyes_px = numbers[:24].reshape(2, 6, 2).mean(axis=1)
     return Labels(eyes_px, numbers[26:29], numbers[29:32], numbers[35:41].reshape(2, 3))
 
 
-def _face_labels(numbers: FloatArray, camera: Camera) -> Labels:
+def _face_labels(fields: list[str], camera: Camera) -> Labels:
     """It has only the face's centre, so each eye is put at that distance."""
-    if len(numbers) != 26:
+    if len(fields) != 28:
         raise InputError("its line does not have 28 fields")
+    numbers = _numbers(fields[1:27])
     eyes_px = numbers[2:10].reshape(2, 2, 2).mean(axis=1)
     eyes_mm = camera.unproject(eyes_px) * norm(numbers[20:23])
     return Labels(eyes_px, numbers[23:26], numbers[14:17], eyes_mm)

@@ -67,11 +67,16 @@ def write_import(
         record = (
             json.loads((folder / RECORD).read_bytes()) if (folder / RECORD).exists() else origin
         )
-        if (folder / RECIPE).exists() or origin.items() - {(k, record[k]) for k in origin}:
+        finished = "frames" in record and (folder / LABELS).exists()
+        # Until it is finished, the source may be mended. Only the parts that changed are redone.
+        is_other = (
+            record["source" if finished else "kind"] != origin["source" if finished else "kind"]
+        )
+        if is_other or (folder / RECIPE).exists():
             raise InputError(
                 f"--out: {folder} holds frames from another source; name another folder"
             )
-        if not ("frames" in record and (folder / LABELS).exists()):
+        if not finished:
             write_whole(folder / RECORD, json.dumps(origin))
             stopping = Event()
             with ThreadPoolExecutor(usable_cores()) as pool:
@@ -91,8 +96,11 @@ def write_import(
 
 def _write_part(part: Part, number: int, folder: Path, stopping: Event) -> None:
     table = folder / PARTS / f"{number}.json"
-    if table.exists() or stopping.is_set():
+    if stopping.is_set() or (
+        table.exists() and json.loads(table.read_bytes())["identity"] == part.identity
+    ):
         return
+    table.unlink(missing_ok=True)
     rows, dropped, common = [], [], {}
     if part.camera:
         common["camera"] = f"cameras/{number:05d}.yml"
@@ -109,7 +117,12 @@ def _write_part(part: Part, number: int, folder: Path, stopping: Event) -> None:
                 write_whole(folder / frame[column], file.content, sync=False)
         rows.append(frame | common)
     text = to_csv(pd.DataFrame(rows), "%.9g") if rows else ""
-    write_whole(table, json.dumps({"table": text, "frames": len(rows), "dropped": dropped}))
+    write_whole(
+        table,
+        json.dumps(
+            {"identity": part.identity, "table": text, "frames": len(rows), "dropped": dropped}
+        ),
+    )
 
 
 def _join(folder: Path, parts: int) -> Imported:
@@ -123,7 +136,7 @@ def _join(folder: Path, parts: int) -> Imported:
             frames += part["frames"]
             reasons.update(reason for _, reason in part["dropped"])
         if not frames:
-            shutil.rmtree(folder / PARTS)
+            shutil.rmtree(folder / PARTS, ignore_errors=True)
             counted = "; ".join(f"{count:,} as {reason}" for reason, count in reasons.items())
             raise InputError(
                 f"no frame can be imported: dropped {counted or 'none, as there are none'}"

@@ -45,6 +45,7 @@ def evaluate_recorded(
     check_gaze_angles(crops, np.flatnonzero(usable), targets_mm, recordings)
 
     origin_mm, direction, rough_mm = np.full((3, len(rows), 2, 3), np.nan)
+    calibrated_on = np.zeros(len(rows), int)
     calibrates = calibration.applies_to(network.config)
     work = [
         (held[usable[held]][: None if calibrates else 0], tested[wanted[tested]])
@@ -68,9 +69,13 @@ def evaluate_recorded(
         places = np.searchsorted(rows, tested)
         origin_mm[places], direction[places] = by_frame(rays.origin_mm), by_frame(rays.direction)
         rough_mm[places] = test.rough_origin_mm
-    return _table(
+        calibrated_on[places] = len(
+            held if testing.held_images else np.unique(targets_mm[held], axis=0)
+        )
+    table = _table(
         recordings.rows(rows), rows, Ray(origin_mm, direction), targets_mm[rows], rough_mm
     )
+    return table.assign(calibrated_on=calibrated_on.repeat(2))
 
 
 def _sittings(
@@ -127,7 +132,9 @@ def _table(
     depth_mm = targets_mm[..., 2].round(1)
     columns = {"sample": rows[:, None], "person": recordings.people.to_numpy(object)[:, None]}
     columns["target_depth_mm"] = (
-        depth_mm if len(np.unique(depth_mm)) <= MOST_PLANES else np.nan * depth_mm
+        depth_mm
+        if recordings.true_rays and len(np.unique(depth_mm)) <= MOST_PLANES
+        else np.nan * depth_mm
     )
     if "group" in table:
         columns["group"] = table["group"].to_numpy(object)[:, None]

@@ -1,0 +1,132 @@
+"""Training speed, side by side.
+
+python benchmarks/training.py [paper-network] [files] [recipes]
+"""
+
+import multiprocessing
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gazerig.studies.study import PRESETS
+from gazerig.synth import Scene
+from gazerig.synth.dataset import render_dataset
+from gazerig.synth.settings import Table
+from gazerig.train3d.config import FOR_DATASETS, Network, Training
+from gazerig.train3d.data import SceneData
+from gazerig.train3d.evaluation import evaluate
+from gazerig.train3d.losses import miss_mm
+from gazerig.train3d.network import GazeNetwork
+from gazerig.train3d.recorded.data import RecordedData
+from gazerig.train3d.recorded.selection import Recorded
+from gazerig.train3d.training import train
+
+SEED, CPU = 4711, torch.device("cpu")
+SCENE = Scene.load("supplement", {"people.frames_each": 1})
+ONE_VALIDATION = {"validations": 1, "validation_samples": 4}
+PAPER_STEPS = 4
+SHAPE_KEYS = (
+    "trunk",
+    "eye_px",
+    "eye_interocular_px",
+    "face_px",
+    "face_interocular_px",
+    "head_width",
+)
+
+
+def alone(work: Callable[..., Any], calls: list[tuple[Any, ...]], at_once: int = 1) -> list[Any]:
+    """Each in a new process, so that none inherits another's allocator or caches."""
+    with ProcessPoolExecutor(
+        at_once, multiprocessing.get_context("spawn"), max_tasks_per_child=1
+    ) as pool:
+        return list(pool.map(work, *zip(*calls, strict=True)))
+
+
+def steady_rate(times: list[float], batch_size: int) -> float:
+    return batch_size * (len(times) - 1) / (times[-1] - times[0])
+
+
+def paper_rate(way: str) -> float:
+    """The plain loop is given its batch ready made. gazerig's renders as it goes."""
+    network = Network.parse(PRESETS["paper"]["network"])
+    precision = {"precision": "float32"} if "float32" in way else {}
+    config = Training.parse(
+        PRESETS["paper"]["train"] | ONE_VALIDATION | precision | {"samples": 64 * (PAPER_STEPS + 1)}
+    )
+    times: list[float] = []
+    if way != "a plain eager loop":
+        train(SCENE, network, config, SEED, lambda samples: times.append(time.perf_counter()))
+        return steady_rate(times[:-1], config.batch_size)
+    model = GazeNetwork(network).to(memory_format=torch.contiguous_format)
+    optimiser, batch = (
+        torch.optim.Adam(model.parameters()),
+        next(SceneData(SCENE, network, config, SEED, CPU).batches(0)),
+    )
+    for _ in range(PAPER_STEPS):
+        optimiser.zero_grad()
+        miss_mm(model(batch.inputs), batch).backward()
+        optimiser.step()
+        times.append(time.perf_counter())
+    return steady_rate(times, config.batch_size)
+
+
+def paper_network() -> None:
+    ways = ["a plain eager loop", "gazerig", "gazerig, in float32"]
+    rates = alone(paper_rate, [(way,) for way in ways])
+    for way, rate in zip(ways, rates, strict=True):
+        print(f"The paper's network, {way:22}{rate:6.1f} samples/s{rate / rates[0]:6.2f}×")
+
+
+def files() -> None:
+    torch.set_num_threads(1)
+    network, scene = (
+        Network.parse(FOR_DATASETS["network"]),
+        SCENE.changed({"people.frames_each": 50}),
+    )
+    config = Training.parse(FOR_DATASETS["train"] | ONE_VALIDATION | {"samples": 4800})
+    with tempfile.TemporaryDirectory() as folder:
+        render_dataset(scene, 1000, Path(folder, "data"), SEED)
+        started, recorded = time.perf_counter(), Recorded(folder=f"{folder}/data")
+        stored = RecordedData(recorded, network.crop_sizes, config, SEED, CPU, Path(folder))
+        print(f"Cropping a dataset, once: {1000 / (time.perf_counter() - started):.0f} frames/s")
+        seconds = [
+            [train(data, network, config).seconds for data in (scene, stored)] for _ in range(3)
+        ]
+    ratio = statistics.median(rendered / read for rendered, read in seconds)
+    print(f"Training from its crops: {ratio:.2f}× the speed of training from the renderer")
+
+
+def recipe_errors(network: Table, config: Table) -> tuple[float, float, float]:
+    torch.set_num_threads(1)
+    trained = train(SCENE, Network.parse(network), Training.parse(config), SEED)
+    errors = evaluate(trained.network, SCENE, 4000, SEED)
+    return trained.seconds, errors["angle_error_deg"].mean(), errors["origin_error_mm"].mean()
+
+
+def recipes() -> None:
+    """Both on the default network's trunks, crops and widths."""
+    papers = {k: v for k, v in PRESETS["paper"]["network"].items() if k not in SHAPE_KEYS}
+    theirs = PRESETS["paper"]["train"] | {"samples": Training().samples, "validation_samples": 1000}
+    runs = {
+        "the paper's recipe": (papers, theirs),
+        "the default, on a quarter of the samples": ({}, {"samples": Training().samples // 4}),
+        "the default, on half": ({}, {"samples": Training().samples // 2}),
+    }
+    for name, (seconds, angle_deg, origin_mm) in zip(
+        runs, alone(recipe_errors, list(runs.values()), 2), strict=True
+    ):
+        print(f"{name:42}{seconds:5.0f} s{angle_deg:6.2f}°{origin_mm:6.1f} mm")
+
+
+if __name__ == "__main__":
+    PARTS = {"paper-network": paper_network, "files": files, "recipes": recipes}
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()
