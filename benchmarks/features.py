@@ -6,6 +6,7 @@
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -113,7 +114,8 @@ def track(calibrates: bool, count: int, out: Path) -> None:
     if calibrates:
         tracker.calibrate(recordings.captures(), recordings.targets_mm())
     else:
-        tracker.predict_batch(recordings.captures())
+        with warnings.catch_warnings(action="ignore"):  # that it is not calibrated
+            tracker.predict_batch(recordings.captures())
 
 
 def planes(count: int) -> list[int]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize.elementwise import find_root
 
 from gazerig.geometry.vectors import FloatArray, cross, dot, norm, reject
 
@@ -68,6 +67,8 @@ def _fermat_point(
         bracket = (np.where(lowest <= highest, lowest, np.nan), highest)
         angle = bracket[0] + np.zeros(np.shape(index))
         if apart.any():
+            from scipy.optimize.elementwise import find_root  # slow, and a coaxial rig needs none
+
             root = find_root(_imbalance, bracket, args=(apart, camera_mm, source_mm, radius, index))
             angle = np.where(root.success, root.x, np.nan)
 

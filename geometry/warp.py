@@ -25,11 +25,12 @@ def warp_crop(
     frame: NDArray[np.uint8], camera: Camera, view: View, size: CropSize
 ) -> NDArray[np.uint8]:
     """What one normalised camera sees of one frame. Past the frame, its edge is repeated."""
+    focal_px, (x_px, y_px) = float(view.focal_px), size.centre_px
     columns, rows = cv2.initUndistortRectifyMap(
         camera.matrix,
         camera.distortion,
         view.view_from_cam,
-        Camera(view.focal_px, size.centre_px).matrix,
+        np.array([[focal_px, 0, x_px], [0, focal_px, y_px], [0, 0, 1]]),
         (size.width_px, size.height_px),
         cv2.CV_32FC1,
     )

@@ -23,7 +23,7 @@ SCENE, CAMERA = "scene.toml", "camera.yml"
 MAX_FRAMES = 10_000_000
 PNG_END = b"IEND\xaeB`\x82"
 LABEL_CHUNK = 256
-IMAGE_CHUNK_PIXELS = 2_000_000
+IMAGE_CHUNK_PIXELS = 8_000_000
 
 
 def render_dataset(

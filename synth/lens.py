@@ -4,7 +4,6 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.interpolate import CubicSpline
 
 from gazerig.geometry import Camera
 from gazerig.geometry.vectors import FloatArray
@@ -41,5 +40,7 @@ def undistorted_grid(rig: Rig, centre_px: tuple[float, float]) -> NDArray[np.flo
 @lru_cache(maxsize=4)
 def _spline(pixels: int) -> tuple[FloatArray, FloatArray]:
     """The knots along one side, and each pixel's weights on them."""
+    from scipy.interpolate import CubicSpline  # slow, and only a distorting lens needs it
+
     knots = np.linspace(0, pixels - 1, KNOTS)
     return knots, CubicSpline(knots, np.eye(KNOTS))(np.arange(pixels))

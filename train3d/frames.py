@@ -15,6 +15,7 @@ from gazerig.geometry.vectors import FloatArray, unit
 from gazerig.synth import InputError
 from gazerig.synth.frame_checks import check_eye_points, check_framing
 from gazerig.synth.images import read_image, to_grey
+from gazerig.synth.threads import share_out
 from gazerig.train3d.network import Inputs
 
 LEAST_FORWARD = 0.25  # about 75° off the axis
@@ -41,7 +42,7 @@ def crop(capture: CaptureLike, sizes: CropSizes) -> Cropped:
     return cropped
 
 
-def crop_each(captures: Sequence[CaptureLike], sizes: CropSizes) -> Iterator[Cropped | InputError]:
+def crop_each(captures: Sequence[CaptureLike], sizes: CropSizes) -> list[Cropped | InputError]:
     """The crops of each frame, or why it has none. The geometry is worked out for all at once."""
     points = [_attempt(check_eye_points, points_px) for _, points_px, _ in captures]
     rays = np.tile(STAND_IN_RAYS, (len(captures), 1, 1))
@@ -77,7 +78,12 @@ def crop_each(captures: Sequence[CaptureLike], sizes: CropSizes) -> Iterator[Cro
         face = warp_crop(image, camera, views.face[row], sizes.face)
         return Cropped(eyes, face, own.view_from_cam, own.focal_px, views.rough_distance_mm[row])
 
-    return (_attempt(cut, row) for row in range(len(captures)))
+    results: dict[int, Cropped | InputError] = {}
+    rows = list(range(len(captures)))
+    share_out(
+        lambda share: results.update((row, _attempt(cut, row)) for row in rows[share]), len(rows)
+    )
+    return [results[row] for row in rows]
 
 
 def batches(

@@ -17,6 +17,14 @@ from gazerig.synth.kernel.face import Baked, base_height, relief
 from gazerig.synth.kernel.records import FRAME, VIEWPORT
 from gazerig.synth.kernel.sensor import read_out
 from gazerig.synth.kernel.stages import shade_tile
+from gazerig.synth.kernel.surface import (
+    GUIDE_ROWS,
+    follow_guides,
+    guide_count,
+    guide_row,
+    keep_guide,
+    trace_face,
+)
 from gazerig.synth.kernel.tile import ROWS, SEARCH
 
 TILE_PIXELS = 256
@@ -43,16 +51,30 @@ def _entry_points(digest: str) -> tuple[Callable[..., None], ...]:
         _ = digest
         tile = carray(stack_floats(TILE_FLOATS), (ROWS, TILE_PIXELS))
         tile[:, :] = 1
-        count, stride = pixels.shape[2], width * max(TILE_PIXELS // width, 1)
+        height, rows_each = pixels.shape[2] // width, max(TILE_PIXELS // width, 1)
+        room = np.empty((height // 2 + 2, GUIDE_ROWS, TILE_PIXELS), np.float32)
         for n, v in np.ndindex(views.shape[:2]):
             frame, view = unpack(frames[n], FRAME), unpack(views[n, v], VIEWPORT)
             us, vs = pixels[n % len(pixels), 0], pixels[n % len(pixels), 1]
-            # Down one strip after another, so that each tile lies just below the last.
-            for left in range(0, stride, TILE_PIXELS):
+            guides = room[: guide_count(frame, view, height)]
+            # Down one strip after another, so that each search starts from the one above.
+            for left in range(0, width, TILE_PIXELS):
+                across = min(TILE_PIXELS, width - left)
                 tile[SEARCH] = 0
-                for first in range(left, count, stride):
-                    run = slice(first, first + min(TILE_PIXELS, stride - left))
-                    shade_tile(frame, baked, view, lights[n], us[run], vs[run], tile)
+                for guide in range(len(guides)):
+                    first = guide_row(guide, len(guides), height) * width + left
+                    run = slice(first, first + across)
+                    trace_face(frame, baked, view, us[run], vs[run], tile, False)
+                    keep_guide(tile, across, guides[guide])
+                for top in range(0, height, rows_each):
+                    rows, known = min(rows_each, height - top), len(guides) > 0
+                    for row in range(rows if known else 0):
+                        at = row * across
+                        known &= follow_guides(guides, top + row, height, tile, at, across)
+                    first, count = top * width + left, rows * across
+                    run = slice(first, first + count)
+                    trace_face(frame, baked, view, us[run], vs[run], tile, known)
+                    shade_tile(frame, view, lights[n], count, tile)
                     outputs = grey[n, v][run], parts[n, v][run], distance_mm[n, v][run]
                     read_out(frame, view, tile, first, *outputs)
 

@@ -1,12 +1,11 @@
 """The work of one GPU thread. It imports no CUDA, so that the CPU can check it."""
 
 from gazerig.synth.kernel.compiler import Bytes, Floats, inline, unpack
-from gazerig.synth.kernel.face import (
-    Baked,
-)
+from gazerig.synth.kernel.face import Baked
 from gazerig.synth.kernel.records import FRAME, VIEWPORT
 from gazerig.synth.kernel.sensor import read_out
 from gazerig.synth.kernel.stages import shade_tile
+from gazerig.synth.kernel.surface import trace_face
 from gazerig.synth.kernel.tile import SEARCH
 
 
@@ -29,6 +28,7 @@ def cast_pixel(
     frame, view = unpack(frames[n], FRAME), unpack(views[n, v], VIEWPORT)
     us, vs = pixels[n % len(pixels), 0], pixels[n % len(pixels), 1]
     tile[SEARCH, 0] = 0.0
-    shade_tile(frame, baked, view, lights[n], us[i : i + 1], vs[i : i + 1], tile)
+    trace_face(frame, baked, view, us[i : i + 1], vs[i : i + 1], tile, False)
+    shade_tile(frame, view, lights[n], 1, tile)
     outputs = grey[n, v][i : i + 1], parts[n, v][i : i + 1], distance_mm[n, v][i : i + 1]
     read_out(frame, view, tile, i, *outputs)

@@ -8,22 +8,25 @@ import numpy as np
 
 from gazerig.synth.kernel.compiler import Floats, Real, inline, unpack
 from gazerig.synth.kernel.eyeball import shade_ball, shade_iris, spot_coverage, spot_profile
-from gazerig.synth.kernel.face import (
-    Baked,
-    begin_search,
-    hit_level,
-    refine,
-    relief,
-    surface_normal,
+from gazerig.synth.kernel.lashes import (
+    Lashes,
+    lashes_at,
+    lower_coverage,
+    upper_coverage,
+    within_reach,
 )
-from gazerig.synth.kernel.lids import lashes, locate, near_lids, nearer_lids, openness
+from gazerig.synth.kernel.lids import (
+    LidPlace,
+    locate,
+    near_lids,
+    near_opening,
+    nearer_lids,
+    openness,
+)
 from gazerig.synth.kernel.maths import (
     along,
-    dot,
-    edge,
     either,
     mix,
-    unit,
 )
 from gazerig.synth.kernel.records import REFLECTIONS, Eye, Frame, Lids, Spot, Viewport
 from gazerig.synth.kernel.skin import (
@@ -47,6 +50,7 @@ from gazerig.synth.kernel.tile import (
     EYE_WEIGHT,
     GLINT_PART,
     GLOSS,
+    HAIR,
     HEAD,
     IRIS_PART,
     LENS,
@@ -59,53 +63,51 @@ from gazerig.synth.kernel.tile import (
     PUPIL_PART,
     SCLERA,
     SCLERA_PART,
-    SEARCH,
     SKIN_PART,
     SPECTACLES_PART,
     TONE,
     get,
-    get_search,
     mark,
     put,
 )
 
-MOST_SEARCH_STEPS = 20
 LENS_TRANSMISSION = np.float32(0.85)
 
 
 @inline
-def trace_face(
-    frame: Frame, baked: Baked, view: Viewport, us: Floats, vs: Floats, tile: Floats
-) -> None:
-    """Each search starts from the level left in its column, that of a pixel just above."""
-    count = len(us)
-    for i in range(count):
-        direction = unit(along(along(view.forward, view.across, us[i]), view.down, vs[i]))
-        # Restart beside the face: 650 mm away, float32 would cancel.
-        start = along(frame.camera, direction, -dot(frame.camera, direction))
-        put(tile, DIRECTION, i, direction)
-        put(tile, POINT, i, start)
-        put(tile, SEARCH, i, begin_search(frame.shape, baked, start, direction, tile[SEARCH, i]))
+def on_lids(frame: Frame, tile: Floats, i: int) -> tuple[Lids, LidPlace, Lashes]:
+    x, y, _ = get(tile, POINT, i)
+    lids = nearer_lids(frame, x)
+    place = locate(lids, x, y)
+    return lids, place, lashes_at(frame.skin, lids, place, x, get(tile, DIRECTION, i))
 
-    tolerance = 0.25 + view.blur  # the step that follows this test leaves far less
-    for _ in range(MOST_SEARCH_STEPS):
-        unsettled = np.int32(0)
-        for i in range(count):
-            search, direction = get_search(tile, i), get(tile, DIRECTION, i)
-            point, inside = hit_level(frame.shape, get(tile, POINT, i), direction, search.level)
-            gap = relief(frame, baked, point.x, point.y) - search.level
-            # A step may not carry the ray sideways through the nose.
-            put(tile, SEARCH, i, refine(search, gap, 5.0 * direction.z / (abs(direction.x) + 0.1)))
-            unsettled = either(unsettled, abs(gap) > tolerance)
-        if not unsettled:
-            break
 
+@inline
+def shade_lids(frame: Frame, blur: Real, count: int, tile: Floats) -> None:
+    skin = frame.skin
+    opening = upper = lower = np.int32(0)
     for i in range(count):
-        level, direction = tile[SEARCH, i], get(tile, DIRECTION, i)
-        point, inside = hit_level(frame.shape, get(tile, POINT, i), direction, level)
-        put(tile, POINT, i, point)
-        put(tile, NORMAL, i, surface_normal(frame, baked, point, level, max(0.3, view.blur)))
-        tile[HEAD, i] = edge(inside, view.blur)
+        lids, place, lashes = on_lids(frame, tile, i)
+        tile[TONE, i] *= lid_folds(skin, lids, place, blur)
+        tile[HAIR, i] = 0.0
+        opening = either(opening, near_opening(place, blur))
+        upper = either(upper, within_reach(lashes, lashes.curled, blur))
+        upper = either(upper, within_reach(lashes, lashes.straight, blur))
+        lower = either(lower, within_reach(lashes, lashes.lower, blur))
+    for i in range(count if opening else 0):
+        point, (lids, place, _) = get(tile, POINT, i), on_lids(frame, tile, i)
+        passed = openness(lids, point, get(tile, DIRECTION, i), blur)
+        tone = mix(tile[TONE, i], lid_margin(skin, place, point.x, blur), on_margin(place, blur))
+        tile[OPEN, i] = passed * tile[HEAD, i]
+        tile[TONE, i] = tone * (1.0 - passed)
+    for i in range(count if upper else 0):
+        tile[HAIR, i] += upper_coverage(on_lids(frame, tile, i)[2], blur)
+    for i in range(count if lower else 0):
+        tile[HAIR, i] += lower_coverage(on_lids(frame, tile, i)[2], blur)
+    for i in range(count):
+        hair = min(tile[HAIR, i], 0.95)
+        tile[TONE, i] = mix(tile[TONE, i], 0.5 * skin.hair_tone, hair)
+        tile[EYE_WEIGHT, i] = tile[OPEN, i] * (1.0 - hair)
 
 
 @inline
@@ -131,21 +133,8 @@ def shade_face(frame: Frame, blur: Real, count: int, tile: Floats) -> None:
         tile[TONE, i] = mix(tile[TONE, i], skin.hair_tone, hair)
     for i in range(count if low else 0):
         tile[TONE, i] *= lower_face(frame, tile[POINT, i], tile[POINT + 1, i])
-    for i in range(count if lidded else 0):
-        point, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
-        lids = nearer_lids(frame, point.x)
-        place = locate(lids, point.x, point.y)
-        passed = openness(lids, point, direction, blur)
-        tone = tile[TONE, i] * lid_folds(skin, lids, place, blur)
-        tone = mix(tone, lid_margin(skin, place, point.x, blur), on_margin(place, blur))
-        tile[OPEN, i] = passed * tile[HEAD, i]
-        tile[TONE, i] = tone * (1.0 - passed)
-    for i in range(count if lidded else 0):
-        point, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
-        lids = nearer_lids(frame, point.x)
-        hair = lashes(skin, lids, locate(lids, point.x, point.y), point.x, direction, blur)
-        tile[TONE, i] = mix(tile[TONE, i], 0.5 * skin.hair_tone, hair)
-        tile[EYE_WEIGHT, i] = tile[OPEN, i] * (1.0 - hair)
+    if lidded:
+        shade_lids(frame, blur, count, tile)
     for i in range(count):
         tile[TONE, i] = mix(skin.background_tone, tile[TONE, i], tile[HEAD, i])
         tile[PART, i] = SKIN_PART if tile[HEAD, i] > 0.5 else BACKGROUND_PART
@@ -154,8 +143,13 @@ def shade_face(frame: Frame, blur: Real, count: int, tile: Floats) -> None:
 @inline
 def gather_opening(side: Real, count: int, tile: Floats) -> int:
     """Copy the rays that pass one eye's lids to the front of the eyeball's rows."""
-    found = 0
+    first, last = np.int32(count), np.int32(-1)
     for i in range(count):
+        passes = (tile[OPEN, i] > 0.0) & (tile[POINT, i] * side > 0.0)
+        first = np.int32(min(first, np.int32(i if passes else count)))
+        last = np.int32(max(last, np.int32(i if passes else -1)))
+    found = 0
+    for i in range(np.uint32(first), np.uint32(last + 1)):
         if tile[OPEN, i] > 0.0 and tile[POINT, i] * side > 0.0:
             tile[PIXEL, found] = i
             put(tile, EYE_POINT, found, get(tile, POINT, i))
@@ -225,12 +219,8 @@ def add_spot(view: Viewport, spot: Spot, within: int, part: Real, count: int, ti
 
 
 @inline
-def shade_tile(
-    frame: Frame, baked: Baked, view: Viewport, lights: Floats, us: Floats, vs: Floats, tile: Floats
-) -> None:
-    """Fill the rows TONE, PART and POINT for the pixels (us, vs)."""
-    count = len(us)
-    trace_face(frame, baked, view, us, vs, tile)
+def shade_tile(frame: Frame, view: Viewport, lights: Floats, count: int, tile: Floats) -> None:
+    """Fill the rows TONE, PART and POINT, once the face is traced."""
     shade_face(frame, view.blur, count, tile)
     for side in range(2):
         eye = frame.left_eye if side == 0 else frame.right_eye

@@ -5,17 +5,13 @@ from enum import IntEnum
 import numpy as np
 
 from gazerig.synth.kernel.compiler import Floats, Real, inline
-from gazerig.synth.kernel.face import (
-    Search,
-)
-from gazerig.synth.kernel.maths import (
-    mix,
-)
+from gazerig.synth.kernel.face import Search
+from gazerig.synth.kernel.maths import mix
 from gazerig.synth.kernel.records import Vec
 
 # The tile's rows. A vector takes three, and a search five.
 DIRECTION, POINT, NORMAL, EYE_DIRECTION, EYE_POINT, SEARCH = range(0, 18, 3)
-HEAD, TONE, OPEN, EYE_WEIGHT, PART, LENS = range(SEARCH + 5, SEARCH + 11)
+HEAD, TONE, OPEN, HAIR, EYE_WEIGHT, PART, LENS = range(SEARCH + 5, SEARCH + 12)
 PIXEL, EYE_TONE, PUPIL, CORNEA, SCLERA, GLOSS, DEPTH, ROWS = range(LENS + 1, LENS + 9)
 
 

@@ -4,7 +4,6 @@ import hashlib
 import json
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -21,13 +20,12 @@ from gazerig.geometry.vectors import FloatArray
 from gazerig.synth import InputError
 from gazerig.synth.folders import write_whole, writing_whole
 from gazerig.synth.labels import jitter
-from gazerig.synth.recordings import Capture, Recordings
+from gazerig.synth.recordings import Recordings
 from gazerig.synth.streams import IndexArray
-from gazerig.synth.threads import usable_cores
 from gazerig.train3d.frames import crop_each
 from gazerig.train3d.network import Inputs
 
-FRAMES_AT_A_TIME = 64
+FRAMES_AT_A_TIME = 256
 UNIT_CAMERA = Camera(1, (0, 0))
 
 
@@ -106,23 +104,16 @@ class CropStore:
 def _cut(
     recordings: Recordings, sizes: CropSizes, layout: np.dtype, write: Callable[[bytes], object]
 ) -> dict[int, str]:
-    def cut_some(captures: list[Capture]) -> tuple[bytes, dict[int, str]]:
-        records, reasons = np.zeros(len(captures), layout), {}
-        for row, cropped in enumerate(crop_each(captures, sizes)):
+    captures, dropped = recordings.captures(), {}
+    for first in range(0, len(recordings), FRAMES_AT_A_TIME):
+        results = crop_each(list(islice(captures, FRAMES_AT_A_TIME)), sizes)
+        records = np.zeros(len(results), layout)
+        for row, cropped in enumerate(results):
             if isinstance(cropped, InputError):
-                reasons[row] = str(cropped)
+                dropped[first + row] = str(cropped)
             else:
                 records[row] = tuple(cropped)
-        return records.tobytes(), reasons
-
-    captures, dropped, first = recordings.captures(), dict[int, str](), 0
-    with ThreadPoolExecutor(cores := usable_cores()) as pool:
-        while first < len(recordings):
-            shares = [list(islice(captures, FRAMES_AT_A_TIME)) for _ in range(4 * cores)]
-            for content, reasons in pool.map(cut_some, shares):
-                write(content)
-                dropped |= {first + row: reason for row, reason in reasons.items()}
-                first += len(content) // layout.itemsize
+        write(records.tobytes())
     return dropped
 
 

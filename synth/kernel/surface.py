@@ -1,0 +1,112 @@
+"""Finding the skin that each pixel of a tile sees.
+
+The search is the costliest stage, and the skin's shape is far smoother than its texture. So a fine
+view searches along guide rows only, and takes the height and normal between them from the two
+nearest. Where those differ much, as at the edge of the nose, it searches every pixel after all.
+"""
+
+import math
+
+import numpy as np
+
+from gazerig.synth.kernel.compiler import Floats, inline
+from gazerig.synth.kernel.face import (
+    Baked,
+    begin_search,
+    hit_level,
+    refine,
+    relief,
+    surface_normal,
+)
+from gazerig.synth.kernel.maths import along, clamp, dot, edge, either, minus, mix, unit
+from gazerig.synth.kernel.records import Frame, Viewport
+from gazerig.synth.kernel.tile import DIRECTION, HEAD, NORMAL, POINT, SEARCH, get, get_search, put
+
+MOST_SEARCH_STEPS = 20
+MOST_GUIDE_GAP_MM = np.float32(1.0)
+MOST_LEVEL_CHANGE_MM = np.float32(2.0)
+MOST_TURN_RAD = np.float32(0.25)
+GUIDE_LEVEL, GUIDE_NORMAL, GUIDE_ROWS = 0, 1, 4
+
+
+@inline
+def trace_face(
+    frame: Frame, baked: Baked, view: Viewport, us: Floats, vs: Floats, tile: Floats, known: bool
+) -> None:
+    """Unless the level and normal are `known`, a search starts from the level in its column."""
+    count = len(us)
+    for i in range(count):
+        direction = unit(along(along(view.forward, view.across, us[i]), view.down, vs[i]))
+        put(tile, DIRECTION, i, direction)
+        # Restart beside the face: 650 mm away, float32 would cancel.
+        put(tile, POINT, i, along(frame.camera, direction, -dot(frame.camera, direction)))
+    if not known:
+        search_levels(frame, baked, view, count, tile)
+    for i in range(count):
+        start, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
+        point, inside = hit_level(frame.shape, start, direction, tile[SEARCH, i])
+        put(tile, POINT, i, point)
+        tile[HEAD, i] = edge(inside, view.blur)
+    for i in range(0 if known else count):
+        point, step = get(tile, POINT, i), max(0.3, view.blur)
+        put(tile, NORMAL, i, surface_normal(frame, baked, point, tile[SEARCH, i], step))
+
+
+@inline
+def search_levels(frame: Frame, baked: Baked, view: Viewport, count: int, tile: Floats) -> None:
+    for i in range(count):
+        start, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
+        put(tile, SEARCH, i, begin_search(frame.shape, baked, start, direction, tile[SEARCH, i]))
+    tolerance = 0.25 + view.blur  # the step that follows this test leaves far less
+    for _ in range(MOST_SEARCH_STEPS):
+        unsettled = np.int32(0)
+        for i in range(count):
+            search, direction = get_search(tile, i), get(tile, DIRECTION, i)
+            point, _ = hit_level(frame.shape, get(tile, POINT, i), direction, search.level)
+            gap = relief(frame, baked, point.x, point.y) - search.level
+            # A step may not carry the ray sideways through the nose.
+            put(tile, SEARCH, i, refine(search, gap, 5.0 * direction.z / (abs(direction.x) + 0.1)))
+            unsettled = either(unsettled, abs(gap) > tolerance)
+        if not unsettled:
+            break
+
+
+@inline
+def guide_count(frame: Frame, view: Viewport, height: int) -> int:
+    """How many evenly spread rows of a view are guides. 0 if its pixels are too coarse to gain."""
+    row_mm = math.sqrt(dot(view.down, view.down) * dot(frame.camera, frame.camera))
+    rows_apart = int(clamp(MOST_GUIDE_GAP_MM / row_mm, 1.0, 8.0))
+    return -(-(height - 1) // rows_apart) + 1 if 1 < rows_apart < height else 0
+
+
+@inline
+def guide_row(guide: int, guides: int, height: int) -> int:
+    return guide * (height - 1) // (guides - 1)
+
+
+@inline
+def keep_guide(tile: Floats, count: int, guide: Floats) -> None:
+    for i in range(count):
+        guide[GUIDE_LEVEL, i] = tile[SEARCH, i]
+    for axis in range(3):
+        for i in range(count):
+            guide[GUIDE_NORMAL + axis, i] = tile[NORMAL + axis, i]
+
+
+@inline
+def follow_guides(guides: Floats, row: int, height: int, tile: Floats, at: int, count: int) -> bool:
+    """Fill in one row's levels and normals, from column `at`. Says whether they can be trusted."""
+    guide = min(row * (len(guides) - 1) // (height - 1), len(guides) - 2)
+    top, bottom = guide_row(guide, len(guides), height), guide_row(guide + 1, len(guides), height)
+    share = np.float32(row - top) / np.float32(bottom - top)
+    above, below, rough = guides[guide], guides[guide + 1], np.int32(0)
+    for i in range(count):
+        column = np.uint64(at + i)  # unsigned, or numba would test each for counting from the end
+        turn = minus(get(below, GUIDE_NORMAL, i), get(above, GUIDE_NORMAL, i))
+        put(tile, NORMAL, column, unit(along(get(above, GUIDE_NORMAL, i), turn, share)))
+        tile[SEARCH, column] = mix(above[GUIDE_LEVEL, i], below[GUIDE_LEVEL, i], share)
+        drop = abs(below[GUIDE_LEVEL, i] - above[GUIDE_LEVEL, i])
+        rough = either(
+            rough, (drop > MOST_LEVEL_CHANGE_MM) | (dot(turn, turn) > MOST_TURN_RAD * MOST_TURN_RAD)
+        )
+    return not rough
