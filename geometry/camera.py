@@ -28,8 +28,8 @@ class Camera:
         self.focal_px = np.asarray(focal_px, dtype=float) * np.ones(2)
         self.centre_px = np.asarray(centre_px, dtype=float)
         given = np.asarray(distortion, dtype=float).ravel()
-        if not np.all(self.focal_px > 0):
-            raise ValueError(f"focal_px must be positive, not {focal_px!r}")
+        if not np.all((self.focal_px > 0) & (self.focal_px < np.inf)):
+            raise ValueError(f"focal_px must be positive and finite, not {focal_px!r}")
         if self.centre_px.shape[-1:] != (2,) or not np.isfinite(self.centre_px.sum() + given.sum()):
             raise ValueError("centre_px takes (cx, cy), and it and distortion must be finite")
         if len(given) not in DISTORTION_LENGTHS:

@@ -11,11 +11,12 @@ import pandas as pd
 from gazerig.studies.arms import FLOOR, Arm, expand
 from gazerig.studies.comparisons import Comparison, compare, wanted
 from gazerig.studies.folder import RunFolder, StudyFolder
-from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, ORIGIN_METRICS, base_metric, subsets
+from gazerig.studies.measuring import Clusters, measure_all
+from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, ORIGIN_METRICS, base_metric
 from gazerig.studies.parameters import explained
 from gazerig.studies.run import Run
 from gazerig.studies.schema import Outline
-from gazerig.studies.statistics import Estimate, Measured, estimate, measure
+from gazerig.studies.statistics import Estimate, Measured, estimate
 from gazerig.synth.settings import InputError
 
 ROUGH = "rough-distance"
@@ -203,24 +204,15 @@ class Results:
     @cached_property
     def _measured(self) -> dict[str, dict[str, dict[int, Measured]]]:
         """By arm, metric and seed."""
-        people = sorted({name for r in self.runs for name in r.errors["person"].cat.categories})
-        # People who replay one real observer are not independent, in any arm.
-        cluster_of = pd.Series(people, people, object)
-        for table in (r.errors for r in self.runs if "observer" in r.errors):
-            pairs = table[["person", "observer"]].drop_duplicates("person").astype(str)
-            cluster_of[pairs["person"]] = "observer " + pairs["observer"].to_numpy(object)
-        codes, clusters = pd.factorize(cluster_of)
+        clusters = Clusters([result.errors for result in self.runs])
         measured: dict[str, dict[str, dict[int, Measured]]] = {}
         for arm, results in self._by_arm.items():
             for seed, table in self._tables(arm):
-                table["lost_percent"] = 100.0 * table["angle_error_deg"].isna()
-                table["cluster"] = codes[cluster_of.index.get_indexer(pd.Index(table["person"]))]
-                table["who"] = pd.factorize(table["person"])[0]
                 by_person = results[0].run.test.by_person
-                for name, each in _measure_all(table, "", len(clusters), by_person):
+                for name, each in measure_all(table, "", clusters, by_person):
                     measured.setdefault(arm, {}).setdefault(name, {})[seed] = each
                 if arm == self.rough_source:
-                    for name, each in _measure_all(table, "rough_", len(clusters), by_person):
+                    for name, each in measure_all(table, "rough_", clusters, by_person):
                         measured.setdefault(ROUGH, {}).setdefault(name, {})[seed] = each
         return measured
 
@@ -249,21 +241,3 @@ class Results:
             }
             table[key] = table["arm"].map(levels.get)
         return table
-
-
-def _measure_all(
-    table: pd.DataFrame, prefix: str, cluster_count: int, by_person: bool
-) -> Iterator[tuple[str, Measured]]:
-    columns = {name: prefix + (metric.column or name) for name, metric in METRICS.items()}
-    columns = {name: column for name, column in columns.items() if column in table}
-    needed = {*columns.values(), "cluster", "who", "target_depth_mm", "group"}
-    narrow = table[[column for column in table if column in needed]]
-    for test_set, whole in narrow.groupby(table["test_set"], sort=False, observed=True):
-        for ending, rows in subsets(str(test_set), whole):
-            clusters, people = (
-                rows["cluster"].to_numpy(),
-                rows["who"].to_numpy() if by_person else None,
-            )
-            for name, column in columns.items():
-                values, statistic = rows[column].to_numpy(float), METRICS[name].statistic
-                yield name + ending, measure(values, clusters, cluster_count, statistic, people)

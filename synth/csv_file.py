@@ -14,7 +14,7 @@ from gazerig.synth.settings import InputError
 
 MAX_TABLE_BYTES = 50_000_000_000
 HEADER_WITHIN_LINES = 30
-ROWS_AT_A_TIME = 4096
+ROWS_AT_A_TIME = 512
 MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 NUMBER = re.compile(
     r"[-+]?(?:\d+|\d{1,3}(?:([.,' ])\d{3})+(?=(?!\1)[.,]))?([.,])?\d*(?:e[-+]?\d+)?"
@@ -38,15 +38,15 @@ def read_table(
             rows = _rows(path, file, delimiter, skipped, len(names))
             numbers, parts = _Numbers(path, delimiter), []
             while chunk := list(islice(rows, ROWS_AT_A_TIME)):
-                lines = [line for line, _ in chunk]
-                cells = {name: [row[i] for _, row in chunk] for name, i in wanted.items()}
+                lines, across = zip(*chunk, strict=True)
+                cells = list(zip(*across, strict=False))  # a row may end in spare empty cells
                 columns = {
-                    name: [c.strip() for c in each]
+                    name: [cell.strip() for cell in cells[i]]
                     if name in texts
-                    else numbers.read(name, each, lines)
-                    for name, each in cells.items()
+                    else numbers.read(name, cells[i], lines)
+                    for name, i in wanted.items()
                 }
-                parts.append(pd.DataFrame(columns, lines))
+                parts.append(pd.DataFrame(columns, list(lines)))
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
     except csv.Error as error:
@@ -110,10 +110,10 @@ class _Numbers:
         self.usual = "." if delimiter == "," else None
         self.doubtful: dict[str, str] = {}
 
-    def read(self, name: str, cells: list[str], lines: list[int]) -> np.ndarray:
-        joined = "\n".join(cells)
+    def read(self, name: str, cells: Sequence[str], lines: Sequence[int]) -> np.ndarray:
+        joined = "".join(cells)
         # Plain columns, which are nearly all, need no look at each cell.
-        is_plain = not re.search(r"[^-+.\deE\n]", joined)
+        is_plain = not joined.encode().translate(None, b"-+.0123456789eE")
         if is_plain and (
             "." not in joined or ("." in self.sure and "." in self.doubtful | {self.usual: 0})
         ):

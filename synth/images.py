@@ -56,7 +56,11 @@ def decode_image(content: bytes, name: str | Path) -> np.ndarray:
 
 
 def encode_png(image: np.ndarray) -> bytes:
-    return cv2.imencode(".png", image[..., ::-1] if image.ndim == 3 else image)[1].tobytes()
+    bgr = image[..., ::-1] if image.ndim == 3 else image
+    # Differences from the row above vectorise, so they write and read faster than the default.
+    return cv2.imencode(".png", bgr, [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP])[
+        1
+    ].tobytes()
 
 
 def to_grey(image: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -83,11 +84,11 @@ class Recordings:
 
     @cached_property
     def people(self) -> pd.Series:
-        """In lower case, so that P01 and p01 cannot fall in two splits."""
+        """Spelt one way, so that P01 and p01 cannot fall in two splits."""
         self.require(["person"])
         if len(unnamed := np.flatnonzero(self.table["person"] == "")):
             raise InputError(f"{self.line(unnamed[0])}: person is empty; name everyone")
-        return self.table["person"].str.casefold()
+        return self.table["person"].map(_one_spelling)
 
     @property
     def identities(self) -> pd.Series:
@@ -100,7 +101,7 @@ class Recordings:
         """With None, the only person that there is."""
         if person is None and ("person" not in self.table or (self.table["person"] == "").all()):
             return self
-        names, wanted = list(self.people.unique()), person and person.casefold()
+        names, wanted = list(self.people.unique()), person and _one_spelling(person)
         if wanted not in names and (wanted is not None or len(names) > 1):
             listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
             why = "a calibration is for one person" if person is None else f"{person} is unknown"
@@ -239,3 +240,8 @@ class Recordings:
                 )
             return width, height
         return None
+
+
+def _one_spelling(name: str) -> str:
+    """macOS writes an accent as a character of its own, and other systems do not."""
+    return unicodedata.normalize("NFKC", name).casefold()

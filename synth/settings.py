@@ -92,7 +92,9 @@ def read_toml(
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: a {kind} file is at most 1 MB; is this the right file?")
     try:
-        return anchor_paths(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+        if not (text := path.read_text(encoding="utf-8-sig")).strip():
+            raise InputError(f"{path}: is empty; was it saved?")
+        return anchor_paths(tomllib.loads(text), path.parent)
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:

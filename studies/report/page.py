@@ -18,6 +18,7 @@ from gazerig.studies.report.marks import some
 from gazerig.studies.report.style import STYLE
 from gazerig.studies.results import Results
 from gazerig.synth.csv_file import to_csv
+from gazerig.synth.figures import fix_layout
 from gazerig.synth.folders import write_whole
 from gazerig.synth.scene import Scene
 
@@ -82,9 +83,9 @@ def write_report(results: Results) -> None:
 
 def _save(plate: Plate, folder: Path) -> str:
     files = {"png": io.BytesIO(), "pdf": io.BytesIO()}
+    fix_layout(plate.figure)
     for kind, file in files.items():
         plate.figure.savefig(file, format=kind, dpi=180)
-        plate.figure.set_layout_engine("none")  # the layout is found once
         write_whole(folder / f"{plate.name}.{kind}", file.getvalue(), sync=False)
     return _embed(files["png"].getvalue())
 

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from gazerig.synth.kernel.compiler import Floats, Real, inline
+from gazerig.synth.kernel.compiler import Floats, Real, Whole, inline
 from gazerig.synth.kernel.face import Search
 from gazerig.synth.kernel.maths import mix
 from gazerig.synth.kernel.records import Vec
@@ -38,7 +38,7 @@ def get(tile: Floats, row: int, i: int) -> Vec:
 
 
 @inline
-def put(tile: Floats, row: int, i: int, values: tuple[Real, ...]) -> None:
+def put(tile: Floats, row: int, i: Whole, values: tuple[Real, ...]) -> None:
     for offset in range(len(values)):
         tile[row + offset, i] = values[offset]
 

@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 
 from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.synth.dataset import SCENE
+from gazerig.synth.figures import fix_layout
 from gazerig.synth.folders import write_whole
 from gazerig.synth.frame_checks import check_eye_points, check_framing
 from gazerig.synth.images import image_size_px, read_image, to_grey
@@ -103,6 +104,7 @@ class Preview:
         ]
         sheet.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
         draw_rig(rig, self.sampled, self.scene)
+        fix_layout(figure)
         png = io.BytesIO()
         figure.savefig(png, format="png", dpi=110, pil_kwargs={"compress_level": 2})
         write_whole(Path(path), png.getvalue())

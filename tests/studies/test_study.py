@@ -107,3 +107,9 @@ def test_a_scene_file_is_found_beside_the_study_as_windows_saves_it(tmp_path):
 def test_a_bad_setting_names_its_key(assignment, message):
     with pytest.raises(InputError, match=re.escape(message)):
         Study.load("supplement", changes=parse_assignment(assignment))
+
+
+def test_an_empty_file_is_not_taken_for_the_defaults(tmp_path):
+    (tmp_path / "study.toml").write_text("\n")
+    with pytest.raises(InputError, match="is empty"):
+        Study.load(tmp_path / "study.toml")

@@ -65,6 +65,7 @@ def test_the_files_of_real_tools(outside_data):
         (PLAIN + "D: [0.1, 0.2, 0.01, 0.01]", "may be the fisheye"),
         (PLAIN + "radial: [0.1, 0.2]", "like radial is not understood"),
         (f"K: {np.transpose(MATRIX).tolist()}", "should have the rows"),
+        ("K: [.inf, 0, 600, 0, 1000, 400, 0, 0, 1]", "finite"),
         ("K: [1, 2", "not a readable camera file"),
     ],
 )

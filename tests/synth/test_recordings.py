@@ -121,3 +121,9 @@ def test_targets_in_other_units_are_refused(scale, shift, message):
     check_targets(targets_mm)
     with pytest.raises(InputError, match=message):
         check_targets(scale * targets_mm + (shift, 0, 0))
+
+
+def test_a_name_is_one_person_however_it_is_spelt(tmp_path):
+    recordings = opened(tmp_path, CLEAN.replace("007", "ZO\u00cb").replace("NA", "zoe\u0308"))
+    assert recordings.people.nunique() == 1
+    assert len(recordings.of_person("Zoe\u0308")) == 2

@@ -160,7 +160,7 @@ def test_calibrate_and_predict_from_the_command_line(model, dataset, tmp_path):
     )
     assert "--person" in gazerig("calibrate", model, folder, "--out", me).output
     assert "9 targets" in gazerig("calibrate", model, folder, "--person=1", "--out", me).output
-    labels = pd.read_csv(folder / "labels.csv").query("person == 1").reset_index()
+    labels = pd.read_csv(folder / "labels.csv").copy().query("person == 1").reset_index()
     (folder / labels["image"][3]).unlink()
     result = gazerig(
         "predict",
@@ -285,4 +285,6 @@ def test_calibrating_from_free_viewing_beats_none_and_refuses_too_little(model, 
     assert gazerig(*command).exit_code == 0
     with pytest.warns(UncalibratedWarning):
         before = error_deg(Tracker.load(model), captures, targets_mm)
-    assert error_deg(Tracker.load(model, me), captures, targets_mm) < 0.6 * before
+    (explicit := Tracker.load(model)).calibrate(captures, targets_mm)
+    best, after = (error_deg(t, captures, targets_mm) for t in (explicit, Tracker.load(model, me)))
+    assert after < (before + best) / 2 < before

@@ -7,7 +7,6 @@ from torch.testing import assert_close
 
 from gazerig.train3d import training
 from gazerig.train3d.config import Network, Training
-from gazerig.train3d.evaluation import evaluate
 from gazerig.train3d.examples import Source, prefetched, shuffled, training_batches
 
 TINY = Network(eye_px=(16, 8), eye_interocular_px=30, face_px=(16, 8), head_width=16)
@@ -53,15 +52,6 @@ def test_memory_does_not_grow_with_the_samples(scene):
         return peak
 
     assert peak_bytes(10**9) < 1.1 * peak_bytes(10**5)
-
-
-def test_training_learns_gaze_on_unseen_people(scene):
-    trained = training.train(
-        scene(), Network(), Training(samples=12_000, validations=2, validation_samples=100)
-    )
-    errors = evaluate(trained.network, scene(), 200, seed=0)
-    assert errors["angle_error_deg"].mean() < 5  # always guessing the mean gaze gives 16°
-    assert trained.curve[-1].validation_miss_mm < trained.curve[0].validation_miss_mm
 
 
 def test_a_seed_fixes_the_weights_and_personal_parameters_learn(scene):

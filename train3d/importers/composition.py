@@ -13,10 +13,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from gazerig.geometry import LEFT, RIGHT, Camera, Plane, Ray, unit
-from gazerig.geometry.rotations import listing_rotation
-from gazerig.geometry.vectors import FloatArray, dot, norm
-from gazerig.geometry.warp import filter_variance_px2
+from gazerig.geometry import LEFT, RIGHT, Camera, Plane, Ray
+from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth.images import encode_png, read_image, to_grey
 from gazerig.synth.labels import jitter
 from gazerig.synth.placement import CAMERA_AXIS
@@ -24,6 +22,15 @@ from gazerig.synth.recordings import INTRINSICS
 from gazerig.synth.scene import Scene
 from gazerig.synth.settings import InputError
 from gazerig.synth.streams import Streams
+from gazerig.train3d.importers.placed_eye import (
+    CORNEA_OFFSET_MM,
+    CORNEA_RADIUS_MM,
+    IRIS_DEPTH_MM,
+    Placed,
+    facing,
+    place_eye,
+    with_glints,
+)
 from gazerig.train3d.importers.recorded_frame import cells, per_eye
 from gazerig.train3d.importers.unityeyes import UNREADABLE, Eye, cameras_of, read_json
 from gazerig.train3d.importers.writer import Dropped, File, Frame, Part, dropped_for
@@ -31,12 +38,8 @@ from gazerig.train3d.recorded.selection import HELD_SHARE
 
 SCENE = Scene.load("supplement")
 """It gives the camera, the distance, the planes, the interocular distance and the jitter."""
-# UnityEyes' eyeball, from its centre along the optical axis.
-IRIS_DEPTH_MM, CORNEA_OFFSET_MM, CORNEA_RADIUS_MM = 10.752, 4.49, 8.51
-LEAST_APPROACH = 0.15
-"""An eye that looks over 81° from the camera hardly meets the target planes."""
+SIZE_PX = SCENE.rig.image_px
 MOST_HEAD_YAW_DEG = 60
-GLINT_SD_PX, GLINT_PEAK, GLINT_REACH_PX = 1.0, 3.0, 5
 SEAM_PX = 12
 FRAMES_A_PART, PARTNERS_TRIED = 200, 8
 TIE_BREAK = 0.01
@@ -50,15 +53,6 @@ class Entry(NamedTuple):
     @property
     def image(self) -> str:
         return f"{self.labels}{'_' * bool(self.camera)}{self.camera}.jpg"
-
-
-class Placed(NamedTuple):
-    """One eye in the frame's camera."""
-
-    image: np.ndarray
-    optical_axis: FloatArray
-    lid_outline_px: FloatArray
-    glint_px: FloatArray
 
 
 @dataclass(frozen=True)
@@ -93,7 +87,7 @@ class Composer:
         camera = SCENE.rig.camera
         camera.centre_px = 2 * camera.centre_px - camera.project(eyeballs_mm.mean(axis=0)).round()
         partner, right = self._partner(index, left, eyeballs_mm[RIGHT], camera, draw)
-        eyes = [_place(left, picture, eyeballs_mm[LEFT], camera), right]
+        eyes = [place_eye(left, picture, eyeballs_mm[LEFT], camera, SIZE_PX), right]
 
         axes, lids_px = (
             np.array([e.optical_axis for e in eyes]),
@@ -108,11 +102,11 @@ class Composer:
             (draw.uniform("target depth", shape=(2,))[0] * len(planes_mm)).astype(int)
         ]
         offsets = SCENE.detector.jitter * draw.in_disc("detection", (2,))
-        seam = (np.arange(SCENE.rig.image_px[0]) - lids_px[..., 0].mean()) / SEAM_PX + 0.5
-        share = np.tile(np.clip(seam, 0, 1).astype(np.float32), (SCENE.rig.image_px[1], 1))
+        seam = (np.arange(SIZE_PX[0]) - lids_px[..., 0].mean()) / SEAM_PX + 0.5
+        share = np.tile(np.clip(seam, 0, 1).astype(np.float32), (SIZE_PX[1], 1))
         plain = cv2.blendLinear(eyes[LEFT].image, eyes[RIGHT].image, share, 1 - share)
         return {
-            "image": File(".png", encode_png(_with_glints(plain, glints_px))),
+            "image": File(".png", encode_png(with_glints(plain, glints_px))),
             "glintless_image": File(".png", encode_png(plain)),
             "person": f"{self.name}-{entry.labels}",
             "split": self.splits[index],
@@ -143,13 +137,13 @@ class Composer:
         self, index: int, left: Eye, eyeball_mm: FloatArray, camera: Camera, draw: Streams
     ) -> tuple[Entry, Placed]:
         """The usable image whose mirror has the head pose nearest to that seen at the right eye."""
-        wanted = _cam_from_view(eyeball_mm).T @ left.view_from_head
+        wanted = facing(eyeball_mm).T @ left.view_from_head
         tree, members = self.trees[self.splits[index]]
         place = [*wanted.ravel(), TIE_BREAK * draw.uniform("partner")[0]]
         for nearest in np.ravel(tree.query(place, min(PARTNERS_TRIED, tree.n))[1]):
             try:
                 eye, picture = self._load(entry := self.entries[members[nearest]])
-                return entry, _place(eye.mirrored(), picture, eyeball_mm, camera)
+                return entry, place_eye(eye.mirrored(), picture, eyeball_mm, camera, SIZE_PX)
             except InputError:
                 continue
         raise InputError("no usable image fits as its right eye")
@@ -221,50 +215,3 @@ def _splits(entries: list[Entry]) -> np.ndarray:
     return np.array(["test", "validation", "train"], object)[
         np.searchsorted([held, 2 * held], rank, "right")
     ]
-
-
-def _cam_from_view(eyeball_mm: FloatArray) -> FloatArray:
-    return listing_rotation(-unit(eyeball_mm))
-
-
-def _place(eye: Eye, picture: np.ndarray, eyeball_mm: FloatArray, camera: Camera) -> Placed:
-    cam_from_view = _cam_from_view(eyeball_mm)
-    axis = cam_from_view @ eye.optical_axis
-    if axis[2] > -LEAST_APPROACH:
-        raise InputError("it looks away from the target planes")
-    iris_mm, cornea_mm = eyeball_mm + IRIS_DEPTH_MM * axis, eyeball_mm + CORNEA_OFFSET_MM * axis
-    iris_px = camera.project(iris_mm)
-    frame_from_mm = (camera.project(iris_mm + cam_from_view.T[:2]) - iris_px).T
-    lid_outline_px = iris_px + eye.lid_outline_mm @ frame_from_mm.T
-
-    # Unity's pixels have their centres at halves, and count up from the bottom.
-    linear = np.diag([1, -1]) @ eye.px_from_mm @ np.linalg.inv(frame_from_mm)
-    shift = np.array([eye.iris_px[0], len(picture) - eye.iris_px[1]]) - 0.5 - linear @ iris_px
-    blur_px = math.sqrt(filter_variance_px2(np.sqrt(abs(np.linalg.det(linear)))))
-    image = cv2.warpAffine(
-        cv2.GaussianBlur(picture, (0, 0), blur_px),
-        np.column_stack([linear, shift]),
-        SCENE.rig.image_px,
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
-    # A coaxial light is mirrored on the line to the cornea's centre.
-    glint_px = camera.project(cornea_mm)
-    on_cornea = dot(axis, -unit(cornea_mm)) > math.sqrt(
-        1 - min(eye.iris_radius_mm / CORNEA_RADIUS_MM, 1) ** 2
-    )
-    in_the_open = (
-        cv2.pointPolygonTest(lid_outline_px.astype(np.float32), tuple(glint_px), False) > 0
-    )
-    return Placed(
-        image, axis, lid_outline_px, glint_px * (1 if on_cornea and in_the_open else np.nan)
-    )
-
-
-def _with_glints(plain: np.ndarray, glints_px: FloatArray) -> np.ndarray:
-    image, steps = plain.copy(), np.arange(-GLINT_REACH_PX, GLINT_REACH_PX + 1)
-    for x, y in glints_px[np.isfinite(glints_px[:, 0])]:
-        rows, columns = round(y) + steps[:, None], round(x) + steps
-        light = GLINT_PEAK * np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / (2 * GLINT_SD_PX**2))
-        image[rows, columns] = np.minimum(image[rows, columns] + 255 * light, 255).round()
-    return image

@@ -1,0 +1,49 @@
+"""From a run's table of errors to each metric, with what each person adds to it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from gazerig.studies.metrics import METRICS, subsets
+from gazerig.studies.statistics import Measured, measure
+
+
+class Clusters:
+    """The independent units: people, except that those who replay one observer count as one."""
+
+    def __init__(self, tables: Sequence[pd.DataFrame]) -> None:
+        self._people = pd.Index(sorted({n for t in tables for n in t["person"].cat.categories}))
+        names = pd.Series(self._people, self._people, object)
+        for table in (table for table in tables if "observer" in table):
+            pairs = table[["person", "observer"]].drop_duplicates("person").astype(str)
+            names[pairs["person"]] = "observer " + pairs["observer"].to_numpy(object)
+        self._codes, distinct = pd.factorize(names)
+        self.count = len(distinct)
+
+    def of(self, people: pd.Series) -> np.ndarray:
+        return self._codes[self._people.get_indexer(pd.Index(people))]
+
+
+def measure_all(
+    table: pd.DataFrame, prefix: str, clusters: Clusters, by_person: bool
+) -> Iterator[tuple[str, Measured]]:
+    """Each metric that has a column with this prefix, on each test set and each part of one."""
+    table = table.assign(
+        lost_percent=100.0 * table["angle_error_deg"].isna(),
+        cluster=clusters.of(table["person"]),
+        who=pd.factorize(table["person"])[0],
+    )
+    columns = {name: prefix + (metric.column or name) for name, metric in METRICS.items()}
+    columns = {name: column for name, column in columns.items() if column in table}
+    needed = {*columns.values(), "cluster", "who", "target_depth_mm", "group"}
+    narrow = table[[column for column in table if column in needed]]
+    for test_set, whole in narrow.groupby(table["test_set"], sort=False, observed=True):
+        for ending, rows in subsets(str(test_set), whole):
+            codes, people = (
+                rows["cluster"].to_numpy(),
+                rows["who"].to_numpy() if by_person else None,
+            )
+            for name, column in columns.items():
+                values, statistic = rows[column].to_numpy(float), METRICS[name].statistic
+                yield name + ending, measure(values, codes, clusters.count, statistic, people)
