@@ -17,6 +17,9 @@ LARGEST_PUPIL_RADIUS = 4.5
 GLINT_REACH = 7.0
 
 SATURATED = 245
+BRIGHTEST_PUPIL, BRIGHTEST_IRIS = 225, 180
+"""A spot on a brighter ground is the sheen of skin or sclera."""
+FAINTEST_GLINT_SHARE = 0.15
 LEAST_CONTRAST = 12
 SPOKES = np.exp(2j * np.pi * np.arange(48) / 48).view(float).reshape(-1, 2)
 
@@ -36,7 +39,7 @@ def measure_features(
         window = frame[top : top + size_px[1], left : left + size_px[0]]
         kernel = np.ones((int(GLINT_WIDTH * px_per_mm) | 1,) * 2, np.uint8)
         unlit = cv2.morphologyEx(window, cv2.MORPH_OPEN, kernel).astype(np.float32)
-        spots_px = _spots(window, unlit)
+        spots_px = _spots(window, unlit, BRIGHTEST_PUPIL if bright_pupil else BRIGHTEST_IRIS)
         sign = 1 if bright_pupil else -1
         pupil_px = _pupil(sign * window.astype(np.float32), sign * unlit, spots_px, px_per_mm)
         pupils_px[eye] = corner_px + pupil_px
@@ -50,12 +53,16 @@ def measure_features(
     return pupils_px, glints_px
 
 
-def _spots(window: NDArray[np.uint8], unlit: FloatArray) -> FloatArray:
-    """Centroids of the small, saturated spots. The cores alone set them, as backgrounds vary."""
-    core = np.maximum(window - np.maximum(255 - 0.45 * (255 - unlit), 190), 0) * (unlit < 225)
-    regions, _ = ndimage.label(core)
-    numbers = np.unique(regions[(window >= SATURATED) & (regions > 0)])
-    return np.reshape(ndimage.center_of_mass(core, regions, numbers), (-1, 2))[:, ::-1]
+def _spots(window: NDArray[np.uint8], unlit: FloatArray, brightest_ground: int) -> FloatArray:
+    """Centroids of the small, saturated spots, by how far each pixel has gone toward white."""
+    cores, _ = ndimage.label((window > (unlit + 255) / 2) & (unlit < brightest_ground))
+    numbers = np.unique(cores[(window >= SATURATED) & (cores > 0)])
+    cores = np.where(np.isin(cores, numbers), cores, 0).astype(np.uint16)
+    spots = cv2.dilate(cores, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    # A glint often straddles the pupil's edge, so its ground is filled in from around it.
+    ground = cv2.inpaint(window, (spots > 0).view(np.uint8), 2, cv2.INPAINT_NS).astype(np.float32)
+    weights = np.maximum((window - ground) / (256 - ground) - FAINTEST_GLINT_SHARE, 1e-6)
+    return np.reshape(ndimage.center_of_mass(weights, spots, numbers), (-1, 2))[:, ::-1]
 
 
 def _pupil(

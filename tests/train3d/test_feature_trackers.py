@@ -56,3 +56,15 @@ def test_exact_features_track_as_theory_says(name, kind, changes, points, low_de
     )
     assert table["sample"].tolist() == np.repeat(range(100), 2).tolist()
     assert low_deg < table["angle_error_deg"].mean() < high_deg
+
+
+def test_sheen_on_bright_skin_is_never_taken_for_a_glint(scene):
+    rig = scene({"rig.exposure": [1.25, 1.45]}, name="two-lights")
+    frames = render_frames(rig, range(100))
+    found_px = [
+        measure_features(image, detections, np.array(rig.rig.lights_mm), False)[1]
+        for image, detections in zip(frames.images, frames.labels.detection_px, strict=True)
+    ]
+    errors_px = np.linalg.norm(found_px - np.nan_to_num(frames.labels.glint_px), axis=-1)
+    assert np.isfinite(errors_px).mean() > 0.8
+    assert np.nanmax(errors_px) < 2  # within the glint itself
