@@ -1,6 +1,6 @@
 """Each feature through Python, and its limit: the work that no way of doing it could leave out.
 
-`python features.py NAME SIZE python|limit` prints the seconds that one call takes, after a first.
+`product.py` runs this with NAME SIZE python|limit, for the seconds that a second call takes.
 """
 
 import sys

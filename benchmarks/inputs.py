@@ -99,7 +99,7 @@ def _viewing(folder: Path, table: pd.DataFrame, replay: Replay, pictures: int) -
     shutil.copy("frames/camera.yml", folder)
     screen = replay.scene.screen.in_camera(replay.scene.rig)
     edges = {name: getattr(screen, name).tolist() for name in ("corner_mm", "across_mm", "down_mm")}
-    (folder / "screen.toml").write_text(tomli_w.dumps(edges))
+    (folder / "screen.toml").write_text(tomli_w.dumps(edges | {"size_px": [1920, 1200]}))
 
 
 def _studies(counts: tuple[int, int]) -> None:

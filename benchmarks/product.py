@@ -1,11 +1,10 @@
 """Times each feature on a small and a large input, from the command line and from Python.
 
-python benchmarks/product.py [FEATURE...]
-
 Each figure has a process of its own. This one imports nothing heavy, as a child's peak memory
 starts from its parent's.
 """
 
+import argparse
 import os
 import subprocess
 import sys
@@ -73,6 +72,11 @@ def main(names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(os.environ.get("GAZERIG_BENCH_FOLDER", folder))  # name one to keep the inputs
-        main(sys.argv[1:] or list(FEATURES))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=FEATURES, help="may repeat")
+    parser.add_argument("--inputs", type=Path, help="a folder in which to keep them for next time")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        (inputs := options.inputs or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        os.chdir(inputs)
+        main(options.only or list(FEATURES))

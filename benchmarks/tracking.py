@@ -1,9 +1,6 @@
-"""Speed and accuracy of a model from `gazerig train nir`, through `Tracker`, on new people.
+"""Speed and accuracy of a model from `gazerig train nir`, through `Tracker`, on new people."""
 
-python benchmarks/tracking.py MODEL
-"""
-
-import sys
+import argparse
 import time
 from collections import defaultdict
 
@@ -75,4 +72,6 @@ def main(model: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    main(parser.parse_args().model)

@@ -1,11 +1,8 @@
-"""Training speed, side by side.
+"""Training speed, side by side."""
 
-python benchmarks/training.py [paper-network] [files] [recipes]
-"""
-
+import argparse
 import multiprocessing
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -128,5 +125,7 @@ def recipes() -> None:
 
 if __name__ == "__main__":
     PARTS = {"paper-network": paper_network, "files": files, "recipes": recipes}
-    for part in sys.argv[1:] or PARTS:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=PARTS, help="may repeat")
+    for part in parser.parse_args().only or PARTS:
         PARTS[part]()

@@ -58,7 +58,7 @@ def _spots(window: NDArray[np.uint8], unlit: FloatArray, brightest_ground: int) 
     cores, _ = ndimage.label((window > (unlit + 255) / 2) & (unlit < brightest_ground))
     numbers = np.unique(cores[(window >= SATURATED) & (cores > 0)])
     cores = np.where(np.isin(cores, numbers), cores, 0).astype(np.uint16)
-    spots = cv2.dilate(cores, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    spots = cv2.dilate(cores, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))).astype(int)
     # A glint often straddles the pupil's edge, so its ground is filled in from around it.
     ground = cv2.inpaint(window, (spots > 0).view(np.uint8), 2, cv2.INPAINT_NS).astype(np.float32)
     weights = np.maximum((window - ground) / (256 - ground) - FAINTEST_GLINT_SHARE, 1e-6)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 from array_api_compat import array_namespace
 
 from gazerig.geometry.vectors import Array, cross, dot, norm, reject, unit
@@ -62,12 +63,16 @@ class Screen:
     size_px: tuple[int, int]
     """Width and height."""
 
+    def __post_init__(self) -> None:
+        for name in ("corner_mm", "across_mm", "down_mm"):
+            object.__setattr__(self, name, _as_array(getattr(self, name)))
+
     @property
     def plane(self) -> Plane:
         return Plane(self.corner_mm, unit(cross(self.across_mm, self.down_mm)))
 
     def point_mm(self, point_px: Array) -> Array:
-        width, height = self.size_px
+        point_px, (width, height) = _as_array(point_px), self.size_px
         across, down = (point_px[..., :1] + 0.5) / width, (point_px[..., 1:] + 0.5) / height
         return self.corner_mm + across * self.across_mm + down * self.down_mm
 
@@ -77,3 +82,7 @@ class Screen:
         edges = zip((self.across_mm, self.down_mm), self.size_px, strict=True)
         along = [dot(offset_mm, edge) / dot(edge, edge) * pixels - 0.5 for edge, pixels in edges]
         return array_namespace(offset_mm).stack(along, axis=-1)
+
+
+def _as_array(values: Array) -> Array:
+    return np.array(values, float) if isinstance(values, list | tuple) else values

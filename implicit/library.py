@@ -71,7 +71,10 @@ def density(viewing: Viewing, picture: str, observer: str) -> np.ndarray:
     """The map that calibration gets, for a picture whose scanpath is this observer's."""
     if viewing.maps != OBSERVERS:
         return _predicted(
-            Viewing(**viewing.model_dump(include={"folder", "px_per_deg", "maps", "weights_file"})),
+            Viewing(
+                **viewing.model_dump(include={"folder", "px_per_deg", "maps", "weights_file"}),
+                images=1,
+            ),
             picture,
         )
     viewings = viewings_of(viewing)

@@ -50,7 +50,10 @@ def evaluate_implicit(
     count: int,
     seed: int,
 ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-    """The errors, and the first person's pictures and gaze. Whoever cannot be fitted is lost."""
+    """The errors, and the first person's pictures and gaze.
+
+    Whoever cannot be fitted keeps the starting parameters, so that every arm tests the same people.
+    """
     tables, example, each = [], dict[str, np.ndarray](), scene.people.frames_each
     for person, first in enumerate(range(0, count, each)):
         replay, indices = (
@@ -62,23 +65,24 @@ def evaluate_implicit(
             adapter, test = _network(network, replay, scene, indices, seed)
         else:
             adapter, test = _features(tracker, viewing, replay, viewed, scene, indices, seed)
-        parameters = _fit(adapter, viewed, viewing)
-        tables.append(error_table([test(parameters)]).assign(observer=replay.observer))
+        try:
+            parameters, refusal = _fit(adapter, viewed, viewing), ""
+        except UndeterminedError as error:
+            parameters, refusal = adapter.prior.mean, str(error).partition(";")[0]
+        table = error_table([test(parameters)])
+        tables.append(table.assign(observer=replay.observer, refusal=refusal))
         example = example or _example(viewing, replay, viewed, adapter, parameters)
     return pd.concat(tables, ignore_index=True), example
 
 
 def _fit(adapter: Adapter, viewed: Viewed, viewing: Viewing) -> FloatArray:
     used = replace(viewed, picture=viewed.picture[: viewing.frames])
-    try:
-        return fit_implicitly(
-            lambda flat: adapter.gaze_deg(flat)[: viewing.frames],
-            adapter.prior,
-            used,
-            viewing.objective,
-        )
-    except UndeterminedError:
-        return np.nan * adapter.prior.mean
+    return fit_implicitly(
+        lambda flat: adapter.gaze_deg(flat)[: viewing.frames],
+        adapter.prior,
+        used,
+        viewing.objective,
+    )
 
 
 def _network(

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gazerig.geometry import Screen
-from gazerig.geometry.vectors import norm
+from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.implicit.adapters import network_adapter
 from gazerig.implicit.fitting import Angles, fit_implicitly
 from gazerig.implicit.maps.sources import MapSource, check_map
@@ -16,7 +16,7 @@ from gazerig.implicit.viewed import Viewed
 from gazerig.synth import InputError
 from gazerig.synth.images import image_size_px
 from gazerig.synth.recordings import Recordings
-from gazerig.synth.screen_file import read_screen
+from gazerig.synth.screen_file import check_screen, read_screen
 from gazerig.train3d import tracker
 from gazerig.train3d.calibration_file import PersonalCalibration
 from gazerig.train3d.frames import CaptureLike
@@ -40,11 +40,14 @@ class Tracker(tracker.Tracker):
         in the middle of the screen, as large as fits, or else as wide as `widths_mm`. `maps` is a
         fixation model's file, a folder of maps, a baseline's name, or an array for each stimulus.
         """
-        picture, names = pd.factorize(np.array(list(stimuli), object))
-        if len(names) > MOST_PICTURES or (picture < 0).any():
+        check_screen(screen)
+        if not all(isinstance(name, str | Path) and name != "" for name in stimuli):
             raise InputError(
-                f"stimuli: name one for each frame, and at most {MOST_PICTURES:,} in all"
+                "stimuli: give a path for each frame; leave out frames with no picture"
             )
+        picture, names = pd.factorize(np.array(list(map(Path, stimuli)), object))
+        if len(names) > MOST_PICTURES:
+            raise InputError(f"stimuli: at most {MOST_PICTURES:,} pictures can be used")
         frames, dropped = self._encode(captures, len(picture), "stimuli")
         middle_mm = screen.corner_mm + (screen.across_mm + screen.down_mm) / 2
         angles = Angles(screen, float(np.median(norm(frames.rough_origin_mm - middle_mm))))
@@ -54,32 +57,17 @@ class Tracker(tracker.Tracker):
             raise InputError("a stimulus has two widths; show each at one size")
         widths_deg = given_deg[np.unique(picture, return_index=True)[1]]
 
-        source = maps if isinstance(maps, Mapping) else MapSource.open(maps)
-        densities, sizes_deg = [], []
-        for name, width_deg in zip(names, widths_deg, strict=True):
-            if isinstance(source, Mapping) and name not in source:
-                raise InputError(f"maps: has none for the stimulus {name}")
-            given = (
-                check_map(np.asarray(source[name], float), name)
-                if isinstance(source, Mapping)
-                else None
-            )
-            shape = np.array(image_size_px(Path(name)) if given is None else given.shape[::-1])
-            size_deg = shape * (
-                (screen_deg / shape).min() if np.isnan(width_deg) else width_deg / shape[0]
-            )
-            if not PICTURE_DEG[0] < size_deg.max() < PICTURE_DEG[1]:
-                raise InputError(
-                    f"{name} would be {size_deg.max():.3g}° across; "
-                    "give the screen and any widths in mm"
-                )
-            sizes_deg.append(size_deg)
-            densities.append(
-                source.density(name, size_deg.max()) if isinstance(source, MapSource) else given
-            )
-
-        viewed = Viewed.of(densities, np.array(sizes_deg), np.delete(picture, list(dropped)))  # type: ignore[arg-type]
-        parameters = fit_implicitly(*network_adapter(frames, angles), viewed)
+        source = (
+            {Path(k): v for k, v in maps.items()}
+            if isinstance(maps, Mapping)
+            else MapSource.open(maps)
+        )
+        shown = [_shown(source, *each, screen_deg) for each in zip(names, widths_deg, strict=True)]
+        densities, sizes_deg = zip(*shown, strict=True)
+        viewed = Viewed.of(densities, np.array(sizes_deg), np.delete(picture, list(dropped)))
+        gaze_deg, prior = network_adapter(frames, angles)
+        parameters = fit_implicitly(gaze_deg, prior, viewed)
+        prior.check_plausible(parameters)
         self.calibration = PersonalCalibration(
             model=self.model_id,
             parameters=parameters.reshape(2, -1).tolist(),
@@ -100,3 +88,32 @@ class Tracker(tracker.Tracker):
         dropped = {int(rows[row]): reason for row, reason in fitted.dropped.items()}
         self.calibration = fitted.model_copy(update={"dropped": dropped})
         return self.calibration
+
+
+def _shown(
+    source: MapSource | Mapping[Path, np.ndarray],
+    name: Path,
+    width_deg: float,
+    screen_deg: FloatArray,
+) -> tuple[np.ndarray, FloatArray]:
+    """A picture's map, and its size in degrees. With no width, it is as large as fits."""
+    if isinstance(source, MapSource):
+        size_deg = _size_deg(name, image_size_px(name), width_deg, screen_deg)
+        return source.density(name, size_deg.max()), size_deg
+    if name not in source:
+        raise InputError(f"maps: has none for the stimulus {name}")
+    size_px = image_size_px(name) if name.is_file() else None
+    weights = check_map(np.asarray(source[name], float), name, size_px)
+    return weights, _size_deg(name, size_px or weights.shape[::-1], width_deg, screen_deg)
+
+
+def _size_deg(
+    name: Path, size_px: ArrayLike, width_deg: float, screen_deg: FloatArray
+) -> FloatArray:
+    shape = np.asarray(size_px, float)
+    size_deg = shape * ((screen_deg / shape).min() if np.isnan(width_deg) else width_deg / shape[0])
+    if not PICTURE_DEG[0] < size_deg.max() < PICTURE_DEG[1]:
+        raise InputError(
+            f"{name} would be {size_deg.max():.3g}° across; give the screen and any widths in mm"
+        )
+    return size_deg

@@ -21,7 +21,7 @@ from gazerig.synth.settings import InputError
 
 ROUGH = "rough-distance"
 """The floor of a tracker that puts each origin at the detection and the rough distance."""
-TEXT_COLUMNS = dict.fromkeys(("test_set", "person", "group", "observer", "eye"), "str")
+TEXT_COLUMNS = dict.fromkeys(("test_set", "person", "group", "observer", "refusal", "eye"), "str")
 
 
 @dataclass(frozen=True)
@@ -178,6 +178,8 @@ class Results:
     def estimate(self, arm: str, metric: str = "angle_error_deg") -> Estimate:
         by_seed = self._measured.get(arm, {}).get(metric)
         found = estimate(by_seed) if by_seed else Estimate(float("nan"))
+        if base_metric(metric) == "lost_percent" and found.high > 100:
+            found = found._replace(high=100)
         can_be_negative = base_metric(metric) == "distance_bias_mm"
         return found._replace(low=0) if found.low < 0 and not can_be_negative else found
 
@@ -235,9 +237,13 @@ class Results:
 
     def _with_factors(self, table: pd.DataFrame) -> pd.DataFrame:
         for key, values in self.outline.vary.items():
-            hashable = [tuple(v) if isinstance(v, list) else v for v in values]
+            hashable = list(map(_hashable, values))
             levels = {
                 n: hashable[arm.levels[key]] for n, arm in self.design.items() if key in arm.levels
             }
             table[key] = table["arm"].map(levels.get)
         return table
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value

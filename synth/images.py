@@ -38,6 +38,8 @@ def image_size_px(file: Path | io.BytesIO, name: str | Path | None = None) -> tu
         raise InputError(f"{TOO_LARGE}: {name or file}") from None
     except FileNotFoundError:
         raise InputError(f"the image is missing: {file}") from None
+    except IsADirectoryError:
+        raise InputError(f"the image is a folder: {file}") from None
     except (OSError, ValueError):
         raise InputError(f"the image is corrupt: {name or file}") from None
     if width * height > MAX_IMAGE_PIXELS:

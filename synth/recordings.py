@@ -14,13 +14,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gazerig.geometry import Camera, Plane, Ray
+from gazerig.geometry import Camera, Plane, Ray, Screen
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.camera_file import NO_CAMERA_FILE, SUFFIXES, CameraFile, read_camera
 from gazerig.synth.csv_file import read_table
 from gazerig.synth.folders import MARKER, check_format
 from gazerig.synth.frame_checks import check_targets
 from gazerig.synth.images import read_image
+from gazerig.synth.screen_file import SCREEN, read_screen, targets_on
 from gazerig.synth.settings import InputError
 
 KIND, FORMAT = "dataset", 1
@@ -66,9 +67,13 @@ class Recordings:
             has_unit = re.search(r"_(px|mm|deg|axis_[xyz])$", name)
             return bool(has_unit) and (outlines or "_outline" not in name)
 
-        return cls(
-            Path(folder), read_table(cls.labels_path(folder), "image", TEXT_COLUMNS, is_number)
-        )
+        path = cls.labels_path(folder)
+        read = cls(path.parent, read_table(path, "image", TEXT_COLUMNS, is_number))
+        if "target_x_px" not in read.table or "target_x_mm" in read.table or not read.screen:
+            return read
+        targets_mm = targets_on(read.screen, read.numbers(["target_x_px", "target_y_px"]), path)
+        columns = pd.DataFrame(targets_mm, read.table.index, [f"target_{a}_mm" for a in "xyz"])
+        return replace(read, table=read.table.join(columns))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -81,6 +86,10 @@ class Recordings:
 
     def path(self, name: str) -> Path:
         return self.folder / name.replace("\\", "/")
+
+    @cached_property
+    def screen(self) -> Screen | None:
+        return read_screen(self.folder) if (self.folder / SCREEN).exists() else None
 
     @cached_property
     def people(self) -> pd.Series:
@@ -165,6 +174,8 @@ class Recordings:
     def targets_mm(self) -> FloatArray:
         sides = [f"{side}_" for side in SIDES] if "left_target_x_mm" in self.table else ["", ""]
         names = [f"{side}target_{axis}_mm" for side in sides for axis in "xyz"]
+        if "target_x_px" in self.table and names[0] not in self.table:
+            read_screen(self.folder)  # to say that it is missing
         numbers = self.numbers(names)
         if len(missing := np.argwhere(~np.isfinite(numbers))):
             raise InputError(

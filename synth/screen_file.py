@@ -1,23 +1,28 @@
-"""`screen.toml`: where a dataset's screen stood, in camera coordinates."""
+"""`screen.toml`: where a dataset's screen stood, in the room or in camera coordinates."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from gazerig.geometry import Screen, angle_between_deg
-from gazerig.geometry.vectors import norm
-from gazerig.synth.settings import InputError, KeyedError, Number, Settings, read_toml
+from gazerig.geometry.vectors import FloatArray, norm
+from gazerig.synth.sections import Angle, Display, Rig
+from gazerig.synth.settings import InputError, KeyedError, Number, Settings, Whole, read_toml
 
 SCREEN = "screen.toml"
+MOST_OFF_SCREEN = 0.1
 Vector = tuple[Number, Number, Number]
+Pixels = Annotated[Whole, Field(ge=16, le=100_000)]
 
 
-class ScreenFile(Settings):
+class InCamera(Settings):
     corner_mm: Vector
     across_mm: Vector
     down_mm: Vector
+    size_px: tuple[Pixels, Pixels]
 
     @model_validator(mode="after")
     def _check_edges(self) -> Self:
@@ -33,11 +38,46 @@ class ScreenFile(Settings):
         return self
 
 
-def read_screen(folder: Path) -> Screen:
-    path = folder / SCREEN
+class InRoom(Display):
+    """A scene's `screen` keys. The tilt has no default, as leaving it out costs accuracy unseen."""
+
+    size_px: tuple[Pixels, Pixels]
+    size_mm: tuple[Annotated[Number, Field(ge=20)], Annotated[Number, Field(ge=20)]]
+    centre_mm: Vector
+    camera_pitch_deg: Angle
+
+    @property
+    def screen(self) -> Screen:
+        placed = self.in_camera(Rig(camera_pitch_deg=self.camera_pitch_deg))
+        return replace(placed, size_px=self.size_px)
+
+
+def check_screen(screen: Screen) -> None:
+    edges = {name: np.ravel(getattr(screen, name)).tolist() for name in InCamera.model_fields}
+    InCamera.parse(edges | {"size_px": [16, 16]}, "screen: ")
+
+
+def read_screen(path: str | Path) -> Screen:
+    """From the file, or from a folder that holds one."""
+    path = Path(path, SCREEN) if Path(path).is_dir() else Path(path)
     if not path.is_file():
-        raise InputError(f"{path}: is missing; add it, with corner_mm, across_mm and down_mm")
-    keys = ScreenFile.parse(read_toml(path.resolve(), path, "screen"), f"{path}: ")
-    return Screen(
-        np.array(keys.corner_mm), np.array(keys.across_mm), np.array(keys.down_mm), (1, 1)
-    )
+        raise InputError(
+            f"{path}: is missing; add it, with size_px, size_mm, centre_mm and camera_pitch_deg"
+        )
+    table = read_toml(path.resolve(), path, "screen")
+    if "corner_mm" in table:
+        return Screen(**InCamera.parse(table, f"{path}: ").model_dump())
+    return InRoom.parse(table, f"{path}: ").screen
+
+
+def targets_on(screen: Screen, targets_px: FloatArray, source: Path) -> FloatArray:
+    """(frames, 3) In camera coordinates, from pixels counted from the screen's top left."""
+    known_px = targets_px[np.isfinite(targets_px).all(axis=1)]
+    off_screen = np.abs(known_px / screen.size_px - 0.5) > 0.5 + MOST_OFF_SCREEN
+    if len(known_px) and (off_screen.any() or known_px.max() <= 1):
+        width, height = screen.size_px
+        raise InputError(
+            f"{source}: the targets do not fit the screen's {width}×{height} px; "
+            "give pixels from its top left"
+        )
+    return screen.point_mm(targets_px)

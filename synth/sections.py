@@ -222,7 +222,7 @@ class Targets(Settings):
     """For the screen: columns and rows of targets, which the frames visit in turn."""
     points: tuple[tuple[Fraction, Fraction], ...] = Field((), max_length=10_000)
     """In place of the lattice: [across, down] as shares of the screen, from its top left."""
-    scatter: bool = False
+    scatter: bool = True
     """Whether a target falls anywhere in its cell. If not, the lattice spans 80% of the screen."""
     shared: bool = True
     """Whether both eyes fixate one target. Their vergence then gives its depth away."""

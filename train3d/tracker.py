@@ -21,9 +21,14 @@ from gazerig.train3d.model_file import load_model
 from gazerig.train3d.network import GazeNetwork
 
 BATCH_FRAMES = 256
+POOR_FIT = "the calibration fits poorly; check its targets, and that the model is for this rig"
 
 
 class UncalibratedWarning(UserWarning):
+    pass
+
+
+class PoorCalibrationWarning(UncalibratedWarning):
     pass
 
 
@@ -55,6 +60,7 @@ class Tracker:
         tracker = cls(network, hashlib.sha256(b"".join(weights)).hexdigest()[:16])
         if calibration is not None:
             tracker.calibration = PersonalCalibration.load(calibration, tracker.model_id)
+            tracker._warn_if_poor()
         return tracker
 
     def predict(self, frame: np.ndarray, eye_points_px: ArrayLike, camera: Camera) -> Gaze:
@@ -95,7 +101,12 @@ class Tracker:
             residuals=_residuals(targets, errors_deg),
             dropped=dropped,
         )
+        self._warn_if_poor()
         return self.calibration
+
+    def _warn_if_poor(self) -> None:
+        if self.calibration and self.calibration.is_poor:
+            warnings.warn(POOR_FIT, PoorCalibrationWarning, stacklevel=3)
 
     def _encode(
         self, captures: Iterable[CaptureLike], expected: int, labels: str

@@ -32,7 +32,8 @@ def train(
         Path | None, typer.Option(help="ResNet-18 weights, in place of the hub's.")
     ] = None,
     epochs: Annotated[
-        int | None, typer.Option(min=1, max=1000, help="Passes over the pictures.")
+        int | None,
+        typer.Option(min=1, max=1000, help="Passes over the pictures: 5, or 6 for patch."),
     ] = None,
     px_per_deg: PixelsPerDegree = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,

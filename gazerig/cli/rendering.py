@@ -37,7 +37,9 @@ def render(
         scene = Scene.load(source, parse_changes(changes))
         with progress({"frames": count}) as update:
             render_dataset(scene, count, out, seed, lambda done: update("frames", done))
-        typer.echo(f"{count:,} frame{'s' * (count > 1)}: {out / LABELS}")
+        people = -(-count // scene.people.frames_each)
+        who = f"{people:,} people" if people > 1 else "one person (see people.frames_each)"
+        typer.echo(f"{count:,} frame{'s' * (count > 1)} of {who}: {out / LABELS}")
 
 
 def preview(

@@ -19,7 +19,7 @@ def print_results(results: "Results") -> None:
     from gazerig.studies.comparisons import ONE_SEED
     from gazerig.studies.report import tables
     from gazerig.studies.report.answers import ONE_SEED_ADVICE, answers
-    from gazerig.studies.report.method_tables import cautions
+    from gazerig.studies.report.cautions import cautions
 
     console = Console(markup=False, highlight=False, emoji=False)
     for sheet in [*tables.overall(results), *tables.published(results)]:
@@ -58,7 +58,7 @@ def print_residuals(calibration: "PersonalCalibration") -> None:
     headings = ("Target x, y, z (mm)", "Frames", "Left (°)", "Right (°)")
     table = Table(*(Column(heading, justify="right") for heading in headings), box=box.SIMPLE_HEAD)
     for residual in calibration.residuals[:MOST_RESIDUALS_SHOWN]:
-        target = " ".join(f"{value:5.0f}" for value in residual.target_mm)
+        target = " ".join(f"{value:z5.0f}" for value in residual.target_mm)
         table.add_row(
             target, str(residual.frames), f"{residual.left_deg:.2f}", f"{residual.right_deg:.2f}"
         )

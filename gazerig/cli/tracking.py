@@ -18,7 +18,6 @@ Dataset = Annotated[Path, typer.Argument(help="A folder with images and labels.c
 TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Import the network's own code, which the model names.")
 ]
-POOR_FIT = "note: the calibration fits poorly; were its targets in camera coordinates, in mm?"
 USELESS_FIT_DEG = 20
 WEAK_MAPS = "note: using GBVS maps; --maps with a model from gazerig fixations train does better"
 FIXED_ORIGIN = (
@@ -65,20 +64,21 @@ def calibrate(
     trust_code: TrustCode = False,
 ) -> None:
     """Fit one person's parameters, to frames with known targets or of free viewing."""
-    with one_line_errors():
+    with one_line_errors(), warnings.catch_warnings():
         from gazerig import Tracker
         from gazerig.cli.terminal import print_residuals
         from gazerig.synth import InputError
         from gazerig.synth.recordings import Recordings
         from gazerig.train3d.calibration_file import PersonalCalibration
+        from gazerig.train3d.tracker import POOR_FIT, UncalibratedWarning
 
+        warnings.simplefilter("ignore", UncalibratedWarning)
         check_output_file(out, ".json")
-        earlier = (
-            PersonalCalibration.load(out) if out.exists() else None
-        )  # nothing else is replaced
+        # Loading fails for any other kind of file, so that none is replaced.
+        earlier = PersonalCalibration.load(out) if out.exists() else None
         recordings = Recordings.open(dataset).of_person(person)
         tracker = Tracker.load(model, None, trust_code)
-        has_targets = recordings.table.filter(like="target_x_mm").notna().any(axis=None)
+        has_targets = recordings.table.filter(like="target_x_").notna().any(axis=None)
         if maps or ("stimulus" in recordings.table and not has_targets):
             if earlier and earlier.residuals and not earlier.is_poor:
                 raise InputError(
@@ -87,12 +87,15 @@ def calibrate(
             if not maps:
                 typer.echo(WEAK_MAPS, err=True)
             calibration = tracker.calibrate_from_viewing(recordings, maps or "gbvs")
+            shown = recordings.table["stimulus"][lambda names: names != ""]
+            used = len(shown) - len(calibration.dropped)
+            typer.echo(f"Fitted to {used:,} frames of {shown.nunique():,} pictures")
         else:
             calibration = tracker.calibrate(recordings.captures(), recordings.targets_mm())
             print_residuals(calibration)
         _count_dropped(calibration.dropped, recordings)
         if calibration.is_poor:
-            typer.echo(POOR_FIT, err=True)
+            typer.echo(f"note: {POOR_FIT}", err=True)
             if earlier and (
                 not earlier.residuals
                 or calibration.typical_residual_deg > 2 * earlier.typical_residual_deg
@@ -112,13 +115,14 @@ def predict(
     person: Annotated[str | None, typer.Option(help="Only this person's frames.")] = None,
     trust_code: TrustCode = False,
 ) -> None:
-    """Write both eyes' rays for each frame."""
-    with one_line_errors():
+    """Write both eyes' rays for each frame, and with a screen.toml, the point on the screen."""
+    with one_line_errors(), warnings.catch_warnings():
         from gazerig import Tracker
         from gazerig.synth.recordings import Recordings
         from gazerig.train3d.rays_file import check_replaceable, write_rays
-        from gazerig.train3d.tracker import UncalibratedWarning
+        from gazerig.train3d.tracker import POOR_FIT, UncalibratedWarning
 
+        warnings.simplefilter("ignore", UncalibratedWarning)
         check_output_file(out, ".csv")
         check_replaceable(out)
         tracker, recordings = Tracker.load(model, calibration, trust_code), Recordings.open(dataset)
@@ -131,17 +135,18 @@ def predict(
         if tracker.network.config.calibration_parameters and not calibration:
             typer.echo("note: with no --calibration, the rays may be degrees off", err=True)
         if tracker.calibration and tracker.calibration.is_poor:
-            typer.echo(POOR_FIT, err=True)
+            typer.echo(f"note: {POOR_FIT}", err=True)
         if tracker.network.config.fixed_origin:
             typer.echo(FIXED_ORIGIN, err=True)
-        with warnings.catch_warnings(action="ignore", category=UncalibratedWarning):
-            gaze = tracker.predict_batch(recordings.captures())
+        screen, gaze = recordings.screen, tracker.predict_batch(recordings.captures())
         _count_dropped(gaze.dropped, recordings)
         found = len(recordings.table) - len(gaze.dropped)
         if not found and out.exists():
             typer.echo(f"error: no frame can be used, so {out} is left as it is", err=True)
             raise typer.Exit(1)
-        write_rays(out, recordings.table["image"], gaze.rays)
+        write_rays(
+            out, recordings.table["image"], gaze.rays, gaze.on_screen(screen) if screen else None
+        )
         typer.echo(f"Rays for {found:,} of {len(recordings.table):,} frames: {out}")
         if not found:
             raise typer.Exit(1)

@@ -1,5 +1,6 @@
 """Maps by name: a baseline, a trained model's file, or a folder of maps from any other model."""
 
+import filecmp
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +30,8 @@ class MapSource:
         if baseline := BASELINES.get(str(name)):
             return cls(lambda path, image, side_deg: baseline(image))
         if Path(name).is_dir():
-            return cls(lambda path, image, side_deg: _stored(Path(name), path, image))
+            owners: dict[str, Path] = {}
+            return cls(lambda path, image, side_deg: _stored(Path(name), path, image, owners))
         if not Path(name).is_file():
             raise InputError(
                 f"{name}: no such maps; give a fixation model, a folder of maps, or one of: "
@@ -47,7 +49,10 @@ class MapSource:
         return as_density(weights, (image.shape[1], image.shape[0]))
 
 
-def _stored(folder: Path, picture: Path, image: np.ndarray) -> np.ndarray:
+def _stored(folder: Path, picture: Path, image: np.ndarray, owners: dict[str, Path]) -> np.ndarray:
+    """`owners` has the first picture that asked for each map."""
+    if not filecmp.cmp(other := owners.setdefault(picture.stem, picture), picture, shallow=False):
+        raise InputError(f"{other} and {picture} would share one map in {folder}; rename one")
     paths = [folder / (picture.stem + suffix) for suffix in MAP_SUFFIXES]
     if not (path := next((path for path in paths if path.is_file()), None)):
         raise InputError(
@@ -62,16 +67,20 @@ def _stored(folder: Path, picture: Path, image: np.ndarray) -> np.ndarray:
             values = np.load(path, mmap_mode="r").astype(float).squeeze()
         except (ValueError, EOFError, TypeError, AttributeError):
             raise InputError(f"{path}: not a NumPy array of numbers") from None
-    values = check_map(values, path)
-    stretch = values.shape[1] / values.shape[0] * image.shape[0] / image.shape[1]
-    if values.shape[0] != values.shape[1] and max(stretch, 1 / stretch) > MOST_ASPECT_RATIO:
-        raise InputError(f"{path}: has another shape than {picture.name}; is it transposed?")
-    return values
+    return check_map(values, path, (image.shape[1], image.shape[0]))
 
 
-def check_map(values: np.ndarray, name: object) -> np.ndarray:
+def check_map(values: np.ndarray, name: object, picture_px: tuple[int, int] | None) -> np.ndarray:
+    """A square map is stretched over any picture, as many models put one out."""
     if values.ndim != 2 or not values.size or not np.isfinite(values).all() or values.min() < 0:
         raise InputError(
             f"{name}: a map is a 2D array of finite weights from 0; take exp of a log density"
         )
+    height, width = values.shape
+    if picture_px and width != height:
+        stretch = width / height * picture_px[1] / picture_px[0]
+        if max(stretch, 1 / stretch) > MOST_ASPECT_RATIO:
+            raise InputError(
+                f"{name}: the map has another shape than its picture; is it transposed?"
+            )
     return values / (values.max() or 1)

@@ -39,6 +39,13 @@ def sweep_lines(results: Results) -> Figure | None:
     figure = Figure((WIDTH_INCHES, 4.0))
     grid = figure.subplots(1, len(metrics), squeeze=False)[0]
     for axes, metric in zip(grid, metrics, strict=True):
+        is_log = _is_wide(
+            [
+                results.estimate(arm, metric).value
+                for line in lines.values()
+                for arm in line.values()
+            ]
+        )
         places = _factor_axis(axes, values, crowded=len(metrics) > 1)
         for name, colour in colour_of.items():
             points = sorted(
@@ -48,18 +55,14 @@ def sweep_lines(results: Results) -> Figure | None:
             axes.plot(
                 x, mean, color=colour, marker="o", markersize=4, label=short(name, 40) or None
             )
-            axes.fill_between(
-                x, np.maximum(low, mean / LOG_RATIO), high, color=colour, alpha=0.2, linewidth=0
-            )
+            low = np.maximum(low, is_log * mean / LOG_RATIO)  # a logarithmic axis has no 0
+            axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
         for floor, name in FLOOR_NAMES.items():
             if metric in ORIGIN_METRICS and np.isfinite(
                 level := results.estimate(floor, metric).value
             ):
                 axes.axhline(level, color=FLOOR_COLOUR, linestyle=FLOOR_LINES[floor], label=name)
-        means = [
-            results.estimate(arm, metric).value for line in lines.values() for arm in line.values()
-        ]
-        if _is_wide(means):
+        if is_log:
             axes.set_yscale("log")
             plain_numbers(axes.yaxis)
         else:

@@ -55,7 +55,7 @@ FIGURES: dict[str, tuple[Callable[[Results], Figure | None], str]] = {
     ),
     "viewing": (
         viewing.gaze_on_maps,
-        "The first test person's first three pictures. The fixation map is in yellow.",
+        "The first test person's first pictures. The fixation map is in yellow.",
     ),
     "fitted": (
         viewing.fitted_against_true,

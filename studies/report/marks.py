@@ -51,9 +51,13 @@ def some(names: Sequence[T], most: int) -> list[T]:
 
 
 def leading_arms(results: Results, most: int) -> list[str]:
-    """A spread of a sweep's arms, or else the first that the file names."""
+    """A spread of a factor's arms; or those that the questions name, and then the first others."""
     arms = list(results.arms)
-    return some(arms, most) if results.outline.vary or results.outline.sweep else arms[:most]
+    if results.outline.vary:
+        return some(arms, most)
+    asked = {name for each in results.outline.questions for name in (each.arm, each.against)}
+    chosen = sorted(arms, key=lambda arm: arm not in asked)[:most]
+    return [arm for arm in arms if arm in chosen]
 
 
 def short(name: str, width: int = 30) -> str:

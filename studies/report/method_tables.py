@@ -5,18 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from gazerig.studies.arms import level_labels
-from gazerig.studies.metrics import MAIN_TEST_SET
 from gazerig.studies.report.marks import FLOOR_NAMES
 from gazerig.studies.report.sheets import Reading, Sheet
 from gazerig.studies.results import Results
 from gazerig.studies.run import Run
 from gazerig.studies.study import PRESETS
-from gazerig.synth.scene import Scene
 from gazerig.synth.settings import differences, flatten, merge, show
 from gazerig.train3d.config import Network, Training
-from gazerig.train3d.recorded.selection import Recorded
-
-FEW_PEOPLE = 5
 
 
 def arms(results: Results) -> Iterator[Sheet]:
@@ -101,41 +96,6 @@ def machines(results: Results) -> list[str]:
         parts = [record["device"], threads, record.get("precision"), *versions, record["platform"]]
         lines.append(", ".join(filter(None, parts)))
     return list(dict.fromkeys(lines))
-
-
-def cautions(results: Results) -> Iterator[str]:
-    if (
-        people := min(results.pooled(arm)["person"].nunique() for arm in results.arms)
-    ) < FEW_PEOPLE:
-        yield (
-            f"The test has only {people} {'person' if people == 1 else 'people'}, so the "
-            "intervals say "
-            f"{'nothing' if people == 1 else 'little'} about others. For a scene, raise "
-            "test.samples "
-            "or lower test.people.frames_each."
-        )
-    tests = {_without_rig(result.run.test_data[MAIN_TEST_SET]) for result in results.runs}
-    if len(tests) > 1 and "origin_error_mm" in results.metrics:
-        yield "The arms have different test sets. The floors are for the study's own."
-    for arm, (first, *_) in results.arms.items():
-        run = first.run
-        if isinstance(run.test_data[MAIN_TEST_SET], Recorded) and run.calibration.applies_to(
-            run.network
-        ):
-            tested = results.pooled(arm).dropna(subset="angle_error_deg")
-            wanted = run.test.held_images or run.calibration.points
-            if short := (tested["calibrated_on"] < wanted).mean():
-                yield (
-                    f"In {arm}, {short:.0%} of the test frames were calibrated on fewer than "
-                    f"{wanted} "
-                    f"{'frames' if run.test.held_images else 'targets'}: at most half of a "
-                    "person's "
-                    "are held back, and no more than test.held_targets."
-                )
-
-
-def _without_rig(data: Recorded | Scene) -> object:
-    return data.folder if isinstance(data, Recorded) else (data.head, data.people, data.targets)
 
 
 def _calibration(run: Run, tested: pd.DataFrame) -> str:

@@ -13,6 +13,7 @@ from gazerig.studies.comparisons import ONE_SEED
 from gazerig.studies.metrics import METRICS
 from gazerig.studies.report import method_tables, tables, viewing
 from gazerig.studies.report.answers import ONE_SEED_ADVICE, answers
+from gazerig.studies.report.cautions import cautions
 from gazerig.studies.report.figures import Plate, plates
 from gazerig.studies.report.marks import some
 from gazerig.studies.report.style import STYLE
@@ -68,7 +69,7 @@ def write_report(results: Results) -> None:
             answers=list(answers(results)),
             advice=ONE_SEED_ADVICE * any(c.verdict == ONE_SEED for c in results.compared),
             sheets=sheets,
-            cautions=list(method_tables.cautions(results)),
+            cautions=list(cautions(results)),
             viewings=[result.run.viewing for result in viewing.implicit_runs(results).values()],
             figures=figures,
             examples={arm: _embed(trained[arm].folder.examples.read_bytes()) for arm in shown},

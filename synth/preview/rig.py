@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import SubFigure
 from matplotlib.patches import Ellipse
 
+from gazerig.geometry import Screen
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.placement import screen_corners_mm
 from gazerig.synth.recordings import SIDES
@@ -29,10 +30,16 @@ STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def draw_rig(figure: SubFigure, table: pd.DataFrame, scene: Scene | None) -> None:
+def draw_rig(
+    figure: SubFigure, table: pd.DataFrame, scene: Scene | None, screen: Screen | None
+) -> None:
     """In the room's frame, where a level head is level. Without a scene, in the camera's."""
     cam_from_room = scene.rig.cam_from_room if scene else np.eye(3)
-    things = {name: points @ cam_from_room for name, points in _things(table, scene) if points.size}
+    found = dict(_things(table, scene))
+    if screen:
+        corners_mm = screen_corners_mm(screen, 0)
+        found["screen"] = np.vstack([corners_mm, corners_mm[:1]])
+    things = {name: points @ cam_from_room for name, points in found.items() if points.size}
     for axes, (title, axis) in zip(figure.subplots(1, 2), VIEWS.items(), strict=True):
         for name, points_mm in things.items():
             axes.plot(*points_mm.reshape(-1, 3).T[[2, axis]], label=name, **STYLES[name])

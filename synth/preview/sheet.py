@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
+from gazerig.geometry import Screen
 from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.synth.dataset import SCENE
 from gazerig.synth.figures import fix_layout
@@ -52,6 +53,7 @@ class Preview:
     """The labels of many more, for the picture of the rig."""
     scene: Scene | None
     notes: tuple[str, ...] = ()
+    screen: Screen | None = None
 
     @classmethod
     def of_scene(cls, scene: Scene, seed: int = 0) -> Self:
@@ -84,7 +86,9 @@ class Preview:
         if not images:
             raise InputError(f"no frame can be shown; {notes[0]}")
         scene = Scene.load(folder / SCENE) if (folder / SCENE).exists() else None
-        return cls(list(images.values()), table.loc[list(images)], table, scene, notes)
+        return cls(
+            list(images.values()), table.loc[list(images)], table, scene, notes, recordings.screen
+        )
 
     def save(self, path: str | Path) -> None:
         height, width = self.images[0].shape[:2]
@@ -103,7 +107,7 @@ class Preview:
             if read_points(self.shown, f"left_{name}", "_px").size
         ]
         sheet.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
-        draw_rig(rig, self.sampled, self.scene)
+        draw_rig(rig, self.sampled, self.scene, self.screen)
         fix_layout(figure)
         png = io.BytesIO()
         figure.savefig(png, format="png", dpi=110, pil_kwargs={"compress_level": 2})

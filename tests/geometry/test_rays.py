@@ -42,7 +42,7 @@ def test_screen_round_trip(pose, eye, pixel):
 
 
 def test_screen_pixel_centres_lie_at_integers():
-    screen = Screen(np.zeros(3), np.array([-40.0, 0, 0]), np.array([0, 10.0, 0]), (4, 2))
+    screen = Screen([0, 0, 0], [-40, 0, 0], (0, 10, 0), (4, 2))
     assert_allclose(screen.point_mm(np.array([[0, 0], [3, 1]])), [[-5, 2.5, 0], [-35, 7.5, 0]])
 
 

@@ -103,6 +103,7 @@ def test_in_a_study_viewing_beats_the_average_eye(tmp_path):
         [arms]
         average.calibration.points = 0
         implicit.calibration.method = "implicit"
+        brief = { calibration.method = "implicit", viewing.frames = 20 }
         """
     )
     results = run_study(tmp_path / "study.toml", tmp_path / "out")
@@ -111,6 +112,10 @@ def test_in_a_study_viewing_beats_the_average_eye(tmp_path):
         found = results.compare(*(f"{arm}, tracker.kind={kind}" for arm in ("implicit", "average")))
         assert found.verdict == "lower"
         assert found.ours < 0.5 * found.theirs
+    # Too few frames leave everyone with the average eye, and in the comparison.
+    brief = results.compare(*(f"{arm}, tracker.kind=eye-model" for arm in ("brief", "average")))
+    assert brief.ours == pytest.approx(brief.theirs)
+    assert "usable frames are too few" in (tmp_path / "out/report.html").read_text("utf-8")
     assert results.errors["observer"].nunique() == 15
     assert "the viewers simulated" in (tmp_path / "out/report.html").read_text("utf-8")
     assert {"viewing", "fitted"} <= {path.stem for path in tmp_path.glob("out/figures/*")}

@@ -126,3 +126,14 @@ def test_the_resnet_starts_from_the_weights_that_the_user_names(small, tmp_path)
     assert kept == {"conv1", "layer1", "layer2"}
     with pytest.raises(InputError, match="ResNet-18"):
         FixationModel.train(few, weights_file=small / "fixations.csv")
+
+
+def test_two_pictures_of_one_name_do_not_share_a_map(generated, tmp_path):
+    np.save(tmp_path / "picture.npy", np.ones((8, 8)))
+    for folder, name in zip("ab", generated.test, strict=False):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "picture.jpg").write_bytes(generated.images[name].read_bytes())
+    source = MapSource.open(tmp_path)
+    assert source.density(tmp_path / "a/picture.jpg").sum() == pytest.approx(1)
+    with pytest.raises(InputError, match="would share one map"):
+        source.density(tmp_path / "b/picture.jpg")

@@ -23,12 +23,18 @@ from gazerig.synth.recordings import Capture, Recordings
 from gazerig.train3d.config import Calibration
 from gazerig.train3d.evaluation import evaluate
 from gazerig.train3d.model_file import load_model
-from gazerig.train3d.tracker import UncalibratedWarning
+from gazerig.train3d.tracker import PoorCalibrationWarning, UncalibratedWarning
 
 # Kappa varies widely here, so that a short training learns to use the parameters.
 WIDE_KAPPA = {"people.kappa_nasal_deg.sd": 4, "people.kappa_up_deg.sd": 4}
 SCENE = Scene.load("nir", {"people.frames_each": 45, **WIDE_KAPPA})
 SETS = [f"--set={key}={value}" for key, value in WIDE_KAPPA.items()]
+SCREEN_TOML = """
+size_px = [1440, 900]
+size_mm = [409, 256]
+centre_mm = [0, -128, 0]
+camera_pitch_deg = 20
+"""
 BRIEF = [
     "--set=train.samples=192",
     "--set=train.validations=1",
@@ -91,6 +97,7 @@ def test_each_way_of_calibrating_helps_unseen_people(model, method):
     assert after < 0.6 * before
 
 
+@pytest.mark.filterwarnings("ignore:the calibration fits poorly")  # the model has barely trained
 def test_frames_track_as_direct_crops_do_even_with_wrong_targets(model):
     tracker, rng = Tracker.load(model), np.random.default_rng(0)
     clean, spoilt = [], []
@@ -270,7 +277,7 @@ def test_calibrating_from_free_viewing_beats_none_and_refuses_too_little(model, 
         np.save(tmp_path / f"maps/{Path(name).stem}.npy", density(viewing, name, replay.observer))
     screen = replay.scene.screen.in_camera(SCENE.rig)
     edges = {name: getattr(screen, name).tolist() for name in ("corner_mm", "across_mm", "down_mm")}
-    (folder / "screen.toml").write_text(tomli_w.dumps(edges))
+    (folder / "screen.toml").write_text(tomli_w.dumps(edges | {"size_px": [1440, 900]}))
     targets_mm, captures = (
         Recordings.open(folder).targets_mm(),
         list(Recordings.open(folder).captures()),
@@ -282,9 +289,61 @@ def test_calibrating_from_free_viewing_beats_none_and_refuses_too_little(model, 
     assert "too few" in gazerig(*command).output
     assert not me.exists()
     labels.assign(stimulus=np.repeat(replay.pictures, 12)).to_csv(folder / "labels.csv")
+    right = (folder / "screen.toml").read_text()
+    (folder / "screen.toml").write_text(SCREEN_TOML.replace("-128", "128"))  # below the camera
+    assert "check the screen's place" in gazerig(*command).output
+    assert not me.exists()
+    (folder / "screen.toml").write_text(right)
     assert gazerig(*command).exit_code == 0
     with pytest.warns(UncalibratedWarning):
         before = error_deg(Tracker.load(model), captures, targets_mm)
     (explicit := Tracker.load(model)).calibrate(captures, targets_mm)
     best, after = (error_deg(t, captures, targets_mm) for t in (explicit, Tracker.load(model, me)))
     assert after < (before + best) / 2 < before
+
+    # A square map is stretched over its picture, from a dict as from a folder.
+    stimuli = [str(folder / name) for name in np.repeat(replay.pictures, 12)]
+    maps = {folder / n: density(viewing, n, replay.observer) for n in replay.pictures}
+    fitted = explicit.calibrate_implicitly(captures, stimuli, screen, maps)
+    assert_allclose(fitted.parameters, Tracker.load(model, me).calibration.parameters, atol=0.05)
+    mirrored = replace(screen, across_mm=-screen.across_mm)
+    with pytest.raises(InputError, match="faces away"):
+        explicit.calibrate_implicitly(captures, stimuli, mirrored, maps)
+
+
+def test_screen_pixels_go_in_and_come_out(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(model, "model")
+    render_dataset(
+        SCENE.changed({"targets.lattice": [3, 3], "targets.scatter": False}), 18, "later"
+    )
+    true_mm, labels = Recordings.open("later").targets_mm(), pd.read_csv("later/labels.csv")
+    targets_px = [(1440 * x - 0.5, 900 * y - 0.5) for y in (0.1, 0.5, 0.9) for x in (0.1, 0.5, 0.9)]
+    labels = labels.filter(regex="^image|^..?_px|detection")
+    labels.to_csv("later/labels.csv")
+    shutil.copytree("later", "calibration")
+    labels.join(pd.DataFrame(2 * targets_px, columns=["target_x_px", "target_y_px"])).to_csv(
+        "calibration/labels.csv"
+    )
+    calibrate = ["calibrate", "model", "calibration", "--out=me.json"]
+    for text, message in {
+        None: "screen.toml: is missing",
+        SCREEN_TOML.replace("camera_pitch_deg = 20", ""): "camera_pitch_deg",
+        SCREEN_TOML.replace("1440, 900", "800, 600"): "do not fit the screen's 800×600 px",
+        SCREEN_TOML: "Calibration: me.json",
+    }.items():
+        for folder in ("calibration", "later") if text else ():
+            Path(folder, "screen.toml").write_text(text)
+        assert message in gazerig(*calibrate).output
+    assert_allclose(Recordings.open("calibration").targets_mm(), true_mm, atol=1e-4)
+
+    for _ in range(2):
+        predict = gazerig("predict", "model", "later", "--calibration=me.json", "--out=rays.csv")
+        assert predict.exit_code == 0, predict.output
+    points_px = pd.read_csv("rays.csv")[["screen_x_px", "screen_y_px"]].to_numpy()
+    assert np.linalg.norm(points_px - 2 * targets_px, axis=1).mean() < 120
+    page = (Path(__file__).parents[2] / "docs/screen.md").read_text("utf-8")
+    exec(page.split("```py\n")[1].partition("```")[0], names := {})
+    assert_allclose(names["points_px"], points_px, atol=0.1)
+    with pytest.warns(PoorCalibrationWarning):
+        names["tracker"].calibrate(names["shown"].captures(), true_mm * (-1, 1, 1))

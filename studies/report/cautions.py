@@ -1,0 +1,85 @@
+"""What a reader must know before trusting a study's figures."""
+
+from collections.abc import Iterator
+
+from gazerig.studies.metrics import MAIN_TEST_SET
+from gazerig.studies.results import Results
+from gazerig.synth.scene import Scene
+from gazerig.train3d.recorded.selection import Recorded
+
+FEW_PEOPLE = 5
+UNEQUAL_LOSS_PERCENT = 5
+
+
+def cautions(results: Results) -> Iterator[str]:
+    yield from _few_people(results)
+    yield from _different_tests(results)
+    yield from _exact_features(results)
+    yield from _short_calibrations(results)
+    yield from _refusals(results)
+    yield from _unequal_losses(results)
+
+
+def _few_people(results: Results) -> Iterator[str]:
+    people = min(results.pooled(arm)["person"].nunique() for arm in results.arms)
+    if people < FEW_PEOPLE:
+        who, much = ("person", "nothing") if people == 1 else ("people", "little")
+        yield (
+            f"The test has only {people} {who}, so the intervals say {much} about others. "
+            "For a scene, raise test.samples or lower test.people.frames_each."
+        )
+
+
+def _different_tests(results: Results) -> Iterator[str]:
+    tests = {_without_rig(result.run.test_data[MAIN_TEST_SET]) for result in results.runs}
+    if len(tests) > 1 and "origin_error_mm" in results.metrics:
+        yield "The arms have different test sets. The floors are for the study's own."
+
+
+def _exact_features(results: Results) -> Iterator[str]:
+    runs = [result.run for result in results.runs]
+    exact = [run for run in runs if not run.trains and run.tracker.features == "exact"]
+    if exact and any(run.trains for run in runs):
+        yield (
+            f"The {exact[0].tracker.kind} arms are given the true pupil and glint points, and the "
+            "networks only images. So they are a bound, not a rival."
+        )
+
+
+def _short_calibrations(results: Results) -> Iterator[str]:
+    for arm, run in ((arm, runs[0].run) for arm, runs in results.arms.items()):
+        is_recorded = isinstance(run.test_data[MAIN_TEST_SET], Recorded)
+        if is_recorded and run.calibration.applies_to(run.network):
+            tested = results.pooled(arm).dropna(subset="angle_error_deg")
+            wanted = run.test.held_images or run.calibration.points
+            if short := (tested["calibrated_on"] < wanted).mean():
+                yield (
+                    f"In {arm}, {short:.0%} of the test frames were calibrated on fewer than "
+                    f"{wanted} {'frames' if run.test.held_images else 'targets'}: at most half of "
+                    "a person's are held back, and no more than test.held_targets."
+                )
+
+
+def _refusals(results: Results) -> Iterator[str]:
+    tables = {arm: results.pooled(arm) for arm, runs in results.arms.items() if runs[0].run.viewing}
+    refused = {arm: rows for arm, t in tables.items() if len(rows := t.dropna(subset="refusal"))}
+    if refused:
+        counts = ", ".join(f"{rows['person'].nunique()} in {arm}" for arm, rows in refused.items())
+        yield (
+            f"Viewing did not calibrate everyone, so some were tested uncalibrated: {counts}. "
+            f"For the first, {next(iter(refused.values()))['refusal'].iloc[0]}."
+        )
+
+
+def _unequal_losses(results: Results) -> Iterator[str]:
+    for pair in dict.fromkeys((each.arm, each.against) for each in results.compared):
+        ours, theirs = (results.estimate(arm, "lost_percent").value for arm in pair)
+        if abs(ours - theirs) > UNEQUAL_LOSS_PERCENT:
+            yield (
+                f"{pair[0]} loses {ours:.0f}% of the eyes and {pair[1]} {theirs:.0f}%, "
+                "so their errors are not over the same frames."
+            )
+
+
+def _without_rig(data: Recorded | Scene) -> object:
+    return data.folder if isinstance(data, Recorded) else (data.head, data.people, data.targets)
