@@ -27,7 +27,7 @@ from gazerig.synth.poses import draw_poses
 from gazerig.train3d.config import TrackerKind
 from gazerig.train3d.evaluation import error_table
 from gazerig.train3d.examples import Source
-from gazerig.train3d.feature_trackers import population_seen, see, tracked_by
+from gazerig.train3d.feature_trackers import fitted_model, population_seen, see, tracked_by
 from gazerig.train3d.network import GazeNetwork
 from gazerig.train3d.protocol import Tracked, encode, tracked_network
 
@@ -52,7 +52,7 @@ def evaluate_implicit(
 ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
     """The errors, and the first person's pictures and gaze.
 
-    Whoever cannot be fitted keeps the starting parameters, so that every arm tests the same people.
+    Whoever cannot be fitted gets the average parameters, so that every arm tests the same people.
     """
     tables, example, each = [], dict[str, np.ndarray](), scene.people.frames_each
     for person, first in enumerate(range(0, count, each)):
@@ -69,7 +69,11 @@ def evaluate_implicit(
             parameters, refusal = _fit(adapter, viewed, viewing), ""
         except UndeterminedError as error:
             parameters, refusal = adapter.prior.mean, str(error).partition(";")[0]
-        table = error_table([test(parameters)])
+        if refusal and not network:
+            tracked = tracked_by(fitted_model(tracker, scene, None), tracker, scene, indices, seed)
+        else:
+            tracked = test(parameters)
+        table = error_table([tracked])
         tables.append(table.assign(observer=replay.observer, refusal=refusal))
         example = example or _example(viewing, replay, viewed, adapter, parameters)
     return pd.concat(tables, ignore_index=True), example

@@ -43,22 +43,23 @@ def track_features(
     """Person by person, so that every arm with the same test reuses the measured frames."""
     each, shown = scene.people.frames_each, calibration.frames
     for person, first in enumerate(range(0, count, each)):
-        recorded = None
+        recorded, frames = None, range(person * shown, (person + 1) * shown)
         if calibration.points:
-            frames = range(person * shown, (person + 1) * shown)
             recorded = see(tracker.features, calibration.scene(scene), frames, seed)
-        model: Regression | EyeModel
-        if tracker.kind == "regression":
-            known = recorded or population_seen(scene)
-            fits = Regression.fit(known.vector_px, known.target_mm, tracker.degree).coefficients
-            fits = fits if recorded else np.nanmean(fits, axis=0, keepdims=True)
-            model = Regression(fits, tracker.degree)
-        else:
-            model, sds = average_eye(scene.people, np.array(scene.rig.lights_mm, float))
-            model = (
-                model.calibrated(recorded.features, recorded.target_mm, sds) if recorded else model
-            )
+        model = fitted_model(tracker, scene, recorded)
         yield tracked_by(model, tracker, scene, range(first, min(first + each, count)), seed)
+
+
+def fitted_model(
+    tracker: TrackerKind, scene: Scene, recorded: Seen | None
+) -> Regression | EyeModel:
+    """To one person's calibration. With none, it is the population's average."""
+    if tracker.kind == "regression":
+        known = recorded or population_seen(scene)
+        fits = Regression.fit(known.vector_px, known.target_mm, tracker.degree).coefficients
+        return Regression(fits if recorded else np.nanmean(fits, 0, keepdims=True), tracker.degree)
+    model, sds = average_eye(scene.people, np.array(scene.rig.lights_mm, float))
+    return model.calibrated(recorded.features, recorded.target_mm, sds) if recorded else model
 
 
 def tracked_by(

@@ -112,9 +112,9 @@ def test_in_a_study_viewing_beats_the_average_eye(tmp_path):
         found = results.compare(*(f"{arm}, tracker.kind={kind}" for arm in ("implicit", "average")))
         assert found.verdict == "lower"
         assert found.ours < 0.5 * found.theirs
-    # Too few frames leave everyone with the average eye, and in the comparison.
-    brief = results.compare(*(f"{arm}, tracker.kind=eye-model" for arm in ("brief", "average")))
-    assert brief.ours == pytest.approx(brief.theirs)
+        # Too few frames leave everyone with the average eye, and in the comparison.
+        brief = results.compare(*(f"{arm}, tracker.kind={kind}" for arm in ("brief", "average")))
+        assert brief.ours == pytest.approx(brief.theirs)
     assert "usable frames are too few" in (tmp_path / "out/report.html").read_text("utf-8")
     assert results.errors["observer"].nunique() == 15
     assert "the viewers simulated" in (tmp_path / "out/report.html").read_text("utf-8")
