@@ -103,17 +103,23 @@ def files() -> None:
 
 def recipe_errors(network: Table, config: Table) -> tuple[float, float, float]:
     torch.set_num_threads(1)
+    started = time.process_time()
     trained = train(SCENE, Network.parse(network), Training.parse(config), SEED)
+    seconds = time.process_time() - started
     errors = evaluate(trained.network, SCENE, 4000, SEED)
-    return trained.seconds, errors["angle_error_deg"].mean(), errors["origin_error_mm"].mean()
+    return seconds, errors["angle_error_deg"].mean(), errors["origin_error_mm"].mean()
 
 
 def recipes() -> None:
-    """Both on the default network's trunks, crops and widths."""
+    """All on the default network's trunks, crops and widths."""
     papers = {k: v for k, v in PRESETS["paper"]["network"].items() if k not in SHAPE_KEYS}
     theirs = PRESETS["paper"]["train"] | {"samples": Training().samples, "validation_samples": 1000}
     runs = {
         "the paper's recipe": (papers, theirs),
+        "the same, with no dropout or extra jitter": (
+            papers | {"dropout": 0},
+            theirs | {"jitter": 0},
+        ),
         "the default, on a quarter of the samples": ({}, {"samples": Training().samples // 4}),
         "the default, on half": ({}, {"samples": Training().samples // 2}),
     }

@@ -59,7 +59,7 @@ def decode_image(content: bytes, name: str | Path) -> np.ndarray:
 
 def encode_png(image: np.ndarray) -> bytes:
     bgr = image[..., ::-1] if image.ndim == 3 else image
-    # Differences from the row above vectorise, so they write and read faster than the default.
+    # Differences from the row above vectorise, so they decode faster than the default.
     return cv2.imencode(".png", bgr, [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP])[
         1
     ].tobytes()

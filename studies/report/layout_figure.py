@@ -1,6 +1,5 @@
 """The folder that `gazerig check` writes."""
 
-import io
 from pathlib import Path
 
 import matplotlib
@@ -10,7 +9,7 @@ from matplotlib.figure import Figure
 from gazerig.studies.layout import SCALES, TOLERANCE, LayoutCheck
 from gazerig.studies.report.style import COLOURS, STYLE, TRUTH_COLOUR
 from gazerig.synth.csv_file import to_csv
-from gazerig.synth.figures import fix_layout
+from gazerig.synth.figures import encode_figure
 from gazerig.synth.folders import claim, write_whole
 
 KIND, FORMAT = "check", 1
@@ -36,8 +35,6 @@ def write_check(check: LayoutCheck, folder: Path) -> None:
             ylim=(0, 1.15 * check.miss_mm.max()),
         )
         figure.legend(loc="outside lower center")
-        fix_layout(figure)
-        figure.savefig(png := io.BytesIO(), format="png", dpi=150)
-        write_whole(folder / FIGURE, png.getvalue())
+        write_whole(folder / FIGURE, next(encode_figure(figure, "png", dpi=150)))
         table = {"scale": SCALES, "distance_error_mm": error_mm, "miss_mm": check.miss_mm}
         write_whole(folder / "check.csv", to_csv(pd.DataFrame(table), "%.5g"))

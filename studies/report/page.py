@@ -1,7 +1,6 @@
 """Writing `summary.csv`, the tables, the figures and `report.html`."""
 
 import base64
-import io
 import warnings
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from gazerig.studies.report.marks import some
 from gazerig.studies.report.style import STYLE
 from gazerig.studies.results import Results
 from gazerig.synth.csv_file import to_csv
-from gazerig.synth.figures import fix_layout
+from gazerig.synth.figures import encode_figure
 from gazerig.synth.folders import write_whole
 from gazerig.synth.scene import Scene
 
@@ -83,12 +82,10 @@ def write_report(results: Results) -> None:
 
 
 def _save(plate: Plate, folder: Path) -> str:
-    files = {"png": io.BytesIO(), "pdf": io.BytesIO()}
-    fix_layout(plate.figure)
-    for kind, file in files.items():
-        plate.figure.savefig(file, format=kind, dpi=180)
-        write_whole(folder / f"{plate.name}.{kind}", file.getvalue(), sync=False)
-    return _embed(files["png"].getvalue())
+    png, pdf = encode_figure(plate.figure, "png", "pdf", dpi=180)
+    write_whole(folder / f"{plate.name}.png", png, sync=False)
+    write_whole(folder / f"{plate.name}.pdf", pdf, sync=False)
+    return _embed(png)
 
 
 def _embed(png: bytes) -> str:

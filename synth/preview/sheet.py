@@ -1,6 +1,5 @@
 """A contact sheet with the labels overlaid, above a picture of the rig."""
 
-import io
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from matplotlib.lines import Line2D
 from gazerig.geometry import Screen
 from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.synth.dataset import SCENE
-from gazerig.synth.figures import fix_layout
+from gazerig.synth.figures import encode_figure
 from gazerig.synth.folders import write_whole
 from gazerig.synth.frame_checks import check_eye_points, check_framing
 from gazerig.synth.images import image_size_px, read_image, to_grey
@@ -108,10 +107,8 @@ class Preview:
         ]
         sheet.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
         draw_rig(rig, self.sampled, self.scene, self.screen)
-        fix_layout(figure)
-        png = io.BytesIO()
-        figure.savefig(png, format="png", dpi=110, pil_kwargs={"compress_level": 2})
-        write_whole(Path(path), png.getvalue())
+        (png,) = encode_figure(figure, "png", dpi=110, pil_kwargs={"compress_level": 2})
+        write_whole(Path(path), png)
 
 
 def _spread(count: int, most: int) -> np.ndarray:
