@@ -66,7 +66,7 @@ def test_an_import_resumes_and_keeps_to_its_own_source(distorted, tmp_path, monk
 
     def failing(person, *rest):
         read.append(person.folder.name)
-        if read.count("p02") == 4:
+        if person.folder.name == "p02" and read.count("p02") == 4:
             raise OSError(28, "No space left on device")
         return frame(person, *rest)
 
