@@ -91,11 +91,11 @@ def predict(
         from gazerig.implicit.maps.sources import MapSource
         from gazerig.synth import InputError
         from gazerig.synth.folders import claim, writing_whole
-        from gazerig.synth.images import image_size_px
+        from gazerig.synth.images import read_header
 
         by_stem: dict[str, Path] = {}
         for image in images:
-            image_size_px(image)
+            read_header(image)
             if (other := by_stem.setdefault(image.stem.casefold(), image)) != image:
                 raise InputError(f"{other} and {image} would both be {image.stem}.npy; rename one")
         source = MapSource.open(maps)

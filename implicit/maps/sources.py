@@ -13,7 +13,7 @@ from gazerig.implicit.maps.baselines import BASELINES
 from gazerig.implicit.maps.grids import as_density, as_rgb
 from gazerig.implicit.viewings import OSIE_WIDTH_DEG
 from gazerig.synth import InputError
-from gazerig.synth.images import MAX_IMAGE_BYTES, read_image
+from gazerig.synth.images import MAX_IMAGE_BYTES, read_image, read_picture
 
 MAP_SUFFIXES = (".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 MOST_ASPECT_RATIO = 1.1
@@ -43,8 +43,8 @@ class MapSource:
         return cls(lambda path, image, side_deg: model.weights(image, side_deg), model.trained_on)
 
     def density(self, picture: str | Path, longer_side_deg: float = OSIE_WIDTH_DEG) -> FloatArray:
-        """float32, at the picture's size. It sums to 1."""
-        image = as_rgb(read_image(Path(picture)))
+        """float32, at the upright picture's size. It sums to 1."""
+        image = as_rgb(read_picture(Path(picture)))
         weights = self.weights(Path(picture), image, longer_side_deg)
         return as_density(weights, (image.shape[1], image.shape[0]))
 
