@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ def read_table(
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
     except csv.Error as error:
-        raise InputError(f"{path}: not a CSV file ({error}); is a quote left open?") from None
+        raise InputError(f"{path}: not a CSV file ({error})") from None
     if not parts:
         raise InputError(f"{path}: has no rows")
     numbers.check()
@@ -88,9 +89,7 @@ def _header(path: Path, file: io.TextIOWrapper, key: str) -> tuple[list[str], st
 def _rows(
     path: Path, file: io.TextIOWrapper, delimiter: str, skipped: int, width: int
 ) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=False)
-    for row in reader:
-        line = skipped + reader.line_num
+    for line, row in _records(path, file, delimiter, skipped, width):
         if not any(cell.strip() for cell in row):
             continue
         if len(row) < width or any(cell.strip() for cell in row[width:]):
@@ -99,6 +98,33 @@ def _rows(
                 f"{path}, line {line}: has {len(row)} cells, but the header has {width}{hint}"
             )
         yield line, row
+
+
+def _records(
+    path: Path, file: io.TextIOWrapper, delimiter: str, skipped: int, width: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Each with its first line. A quoted cell may hold line breaks, but not the table's rows."""
+    taken: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for text in chain(file, [""]):  # only a quote that is still open takes in the ""
+            taken.append(text)
+            yield text
+
+    line = skipped + 1
+    with suppress(csv.Error):  # a cell past the reader's limit of 128 kB
+        for row in csv.reader(lines(), delimiter=delimiter, skipinitialspace=True):
+            if len(taken) > 1 and (
+                not taken[-1] or sum(text.count(delimiter) >= width - 1 for text in taken) > 1
+            ):
+                break
+            yield line, row
+            line += len(taken)
+            taken.clear()
+    if taken:
+        raise InputError(
+            f'{path}, line {line}: a cell runs on past its row; close its quote ("), or delete it'
+        )
 
 
 class _Numbers:
