@@ -1,11 +1,11 @@
-"""Output folders that are never another's, and files that are whole or absent."""
+"""Outputs that are never another's, and files that are whole or absent."""
 
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -14,6 +14,7 @@ from gazerig.synth.settings import InputError
 MARKER = "gazerig.json"
 LOCK = ".lock"
 FILE_BROWSER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+SIGNED_WITHIN_BYTES = 4096
 
 
 @contextmanager
@@ -43,14 +44,42 @@ def _partial(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
 
 
+def check_replaceable(path: Path, suffix: str, signature: str) -> None:
+    """A command replaces only its own earlier output, which has `signature` near its start."""
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise InputError(f"--out: {path} is not the name of a {suffix} file; give one")
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if signature.encode() not in file.read(SIGNED_WITHIN_BYTES):
+                raise InputError(
+                    f"--out: {path} is not this command's own output, so it is left as it is; "
+                    "name another file, or delete it"
+                )
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A table that gazerig stored."""
+    with suppress(ValueError):
+        if isinstance(table := json.loads(path.read_bytes()), dict):
+            return table
+    raise InputError(f"{path}: is cut off or damaged; restore it, or make its folder anew")
+
+
+def read_marker(folder: Path) -> tuple[str | None, int]:
+    """The kind and format of a folder. A user's own has None and 0."""
+    marker = read_json(folder / MARKER) if (folder / MARKER).is_file() else {}
+    version = marker.get("format")
+    return (marker.get("kind"), version) if isinstance(version, int) else (None, 0)
+
+
+def write_marker(folder: Path, kind: str, version: int) -> None:
+    write_whole(folder / MARKER, json.dumps({"kind": kind, "format": version}) + "\n")
+
+
 def check_format(folder: Path, kind: str, version: int) -> None:
     if not folder.exists():
         raise InputError(f"{folder}: no such folder")
-    try:
-        marker = json.loads((folder / MARKER).read_bytes())
-        found_kind, found_version = marker["kind"], int(marker["format"])
-    except (OSError, ValueError, LookupError, TypeError):
-        found_kind, found_version = None, 0
+    found_kind, found_version = read_marker(folder)
     if found_kind != kind:
         raise InputError(f"{folder}: not a gazerig {kind} folder")
     if found_version > version:
@@ -70,7 +99,7 @@ def claim(folder: Path, kind: str, version: int) -> Iterator[None]:
         raise InputError(f"--out: another command is writing to {folder}; wait for it") from None
     with held:
         if not _check_ours(folder, kind, version):
-            write_whole(folder / MARKER, json.dumps({"kind": kind, "format": version}) + "\n")
+            write_marker(folder, kind, version)
         yield
 
 
@@ -79,6 +108,7 @@ def _check_ours(folder: Path, kind: str, version: int) -> bool:
     ignored = {*FILE_BROWSER_LITTER, LOCK, _partial(folder / MARKER).name}
     if not folder.exists() or all(path.name in ignored for path in folder.iterdir()):
         return False
+    read_marker(folder)  # a damaged one has a fix of its own
     try:
         check_format(folder, kind, version)
     except InputError as error:

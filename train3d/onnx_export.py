@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gazerig import __version__
 from gazerig.geometry import View, angle_between_deg
 from gazerig.synth import InputError, Scene
-from gazerig.synth.folders import write_whole
+from gazerig.synth.folders import check_replaceable, write_whole
 from gazerig.train3d.examples import Source
 from gazerig.train3d.network import GazeNetwork, Inputs
 
+STAMP = "gazerig export"
 INPUTS = ["eyes", "face", "view_from_cam", "focal_px", "rough_distance_mm", "calibration"]
 OUTPUTS = ["origin_mm", "direction"]
 TOLERANCE_MM, TOLERANCE_DEG = 0.05, 0.01
@@ -41,6 +43,7 @@ class _Flat(nn.Module):
 
 def export_onnx(network: GazeNetwork, path: str | Path) -> tuple[float, float]:
     """Write the file only if it agrees with torch. Returns the worst gaps, in mm and degrees."""
+    check_replaceable(Path(path), ".onnx", STAMP)
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise InputError('export needs the onnx extra: in the checkout, run pip install ".[onnx]"')
     import onnxruntime
@@ -58,6 +61,7 @@ def export_onnx(network: GazeNetwork, path: str | Path) -> tuple[float, float]:
             verbose=False,
         )
     model = program.model_proto  # type: ignore[union-attr]
+    model.producer_name, model.producer_version = STAMP, __version__
     model.metadata_props.add(key="network", value=network.config.model_dump_json())
     model.metadata_props.add(key="mean_calibration", value=str(network.mean_calibration.tolist()))
     content = model.SerializeToString()

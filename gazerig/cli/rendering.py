@@ -5,14 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gazerig.cli.common import (
-    Changes,
-    SceneName,
-    Seed,
-    check_output_file,
-    one_line_errors,
-    parse_changes,
-)
+from gazerig.cli.common import Changes, SceneName, Seed, one_line_errors, parse_changes
 
 EyeCentre = Annotated[
     tuple[float, float, float],
@@ -53,10 +46,11 @@ def preview(
     """Draw sample frames with their labels, and the rig."""
     with one_line_errors():
         from gazerig.synth import InputError, Scene
-        from gazerig.synth.preview.sheet import Preview
+        from gazerig.synth.folders import check_replaceable
+        from gazerig.synth.preview.sheet import STAMP, Preview
         from gazerig.synth.scene import is_scene
 
-        check_output_file(out, ".png")
+        check_replaceable(out, ".png", STAMP)
         if is_scene(source):
             Preview.of_scene(Scene.load(source, parse_changes(changes)), seed).save(out)
         elif changes or seed:
@@ -80,7 +74,6 @@ def mesh(
         from gazerig.synth import Scene
         from gazerig.synth.meshes.export import export_glb
 
-        check_output_file(out, ".glb")
         export_glb(Scene.load(source, parse_changes(changes)), out, index, seed)
         typer.echo(f"Mesh: {out}")
 
@@ -97,12 +90,11 @@ def bake(
 ) -> None:
     """Turn a head mesh into a file for people.head_file."""
     with one_line_errors():
-        from gazerig.synth.head_file import load_head
+        from gazerig.synth.folders import check_replaceable
+        from gazerig.synth.head_file import FORMAT
         from gazerig.synth.meshes.bake import bake_head
 
-        check_output_file(out, ".safetensors")
-        if out.exists():
-            load_head(str(out), key="--out")  # only another head may be replaced
+        check_replaceable(out, ".safetensors", FORMAT)
         head = bake_head(source, left_eye, right_eye, up, interocular_mm)
         head.save(out)
         typer.echo(f"Head with eyes {head.interocular_mm:.1f} mm apart: {out}")

@@ -8,7 +8,7 @@ from matplotlib.path import Path as Polygon
 from scipy.spatial import Delaunay
 
 from gazerig.geometry.vectors import FloatArray, unit
-from gazerig.synth.folders import write_whole
+from gazerig.synth.folders import check_replaceable, write_whole
 from gazerig.synth.kernel.lids import LID_THICKNESS
 from gazerig.synth.labels import lid_outline_head_mm
 from gazerig.synth.meshes.opengl import GL_FROM_CV, import_trimesh
@@ -18,6 +18,7 @@ from gazerig.synth.scene import Scene
 from gazerig.synth.stage import Stage
 from gazerig.synth.table import SIDES
 
+STAMP = "gazerig mesh"
 SEGMENTS = 96
 FACE_RINGS = 110
 SOCKET_RADIUS_MM = 16
@@ -52,6 +53,7 @@ def scene_meshes(scene: Scene, index: int = 0, seed: int = 0) -> dict[str, Any]:
 
 def export_glb(scene: Scene, path: str | Path, index: int = 0, seed: int = 0) -> None:
     """In glTF's own convention: metres, y up, and the camera at the origin looking along -z."""
+    check_replaceable(Path(path), ".glb", STAMP)
     trimesh = import_trimesh()
     world = trimesh.Scene()
     for name, mesh in scene_meshes(scene, index, seed).items():
@@ -64,7 +66,12 @@ def export_glb(scene: Scene, path: str | Path, index: int = 0, seed: int = 0) ->
         )
         mesh.visual = trimesh.visual.TextureVisuals(material=material)
         world.add_geometry(mesh.apply_transform(GL_FROM_CV).apply_scale(1e-3), name, name)
-    write_whole(Path(path), world.export(file_type="glb", include_normals=True))
+    content = world.export(file_type="glb", include_normals=True, tree_postprocessor=_stamp)
+    write_whole(Path(path), content)
+
+
+def _stamp(tree: dict[str, Any]) -> None:
+    tree["asset"]["generator"] = STAMP
 
 
 def _mesh(vertices: FloatArray, faces: np.ndarray) -> Any:
