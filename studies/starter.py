@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from gazerig.implicit.config import Viewing
 from gazerig.studies.study import BUILTIN_STUDIES, PRESETS
+from gazerig.synth.folders import write_whole
 from gazerig.synth.scene import BUILTIN_SCENES, Scene
 from gazerig.synth.settings import InputError, Table, flatten, read_toml, show
 from gazerig.train3d.config import Calibration, Network, Training
@@ -41,12 +42,9 @@ def write_starter(name: str, path: Path, scene: bool = False) -> None:
             f"a study ({', '.join(studies)}) or " * (not scene) + f"a scene ({', '.join(scenes)})"
         )
         raise InputError(f"{name}: is not built in; name {listed}")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        raise InputError(f"{path}: already exists; name a new file") from None
+    if path.exists() or path.is_symlink():
+        raise InputError(f"{path}: already exists; name a new file")
+    write_whole(path, text)
 
 
 def _study(name: str, path: Path) -> str:

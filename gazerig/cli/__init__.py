@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
+import sys
 from collections.abc import Callable
 from typing import Annotated
 
@@ -30,7 +32,8 @@ def main(
         bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected, it may have no ° or ×
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (

@@ -10,7 +10,9 @@ import typer
 SceneName = Annotated[
     str, typer.Argument(metavar="SCENE", help="nir, supplement, two-lights, or a TOML file.")
 ]
-Seed = Annotated[int, typer.Option(min=0, help="Picks the people and frames.")]
+Seed = Annotated[
+    int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Picks the people and frames.")
+]
 Changes = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A dotted key and a TOML value. May repeat."),

@@ -43,7 +43,10 @@ def inline(function: F) -> F:
 
 
 def entry_point(function: F) -> F:
-    return njit(cache=True, **_OPTIONS)(function)
+    try:
+        return njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # numba found no folder that it may write to
+        return njit(**_OPTIONS)(function)
 
 
 def pack(record: tuple[Any, ...]) -> Floats:
