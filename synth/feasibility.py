@@ -25,6 +25,8 @@ MAX_VIEW_DEG = 50
 MAX_EYE_TURN_DEG = 75  # past what an eye can do, but only the rare ends of the ranges get there
 MAX_OFF_AXIS_DEG = 60
 MIN_CLEARANCE_MM = 50
+UNFOLDED_SHARE = 2 / 3
+"""Of the way to the frame's corners. Calibrations see few points further out, and often fold."""
 EYES_HEAD_MM = np.array([[38.0, 0, -12], [-38, 0, -12]])  # of a person with widely set eyes
 CORNERS = np.array(list(product((0, 1), repeat=2)))
 
@@ -56,13 +58,15 @@ def _check_framing(rig: Rig, poses: HeadPose) -> None:
     camera, eyes_mm = rig.camera, poses.to_camera(EYES_HEAD_MM + 0 * poses.position_mm[:, None])
     shift_px = window_centres_px(rig, poses.position_mm)[:, None] - camera.centre_px
     corners_px = CORNERS * np.array(rig.image_px) - 0.5 - np.unique(shift_px, axis=0)
+    inner_px = camera.centre_px + UNFOLDED_SHARE * (corners_px - camera.centre_px)
     eyes_px = camera.project(eyes_mm)
     returned_deg = angle_between_deg(camera.unproject(eyes_px), eyes_mm)
-    if np.isnan(camera.unproject(corners_px)).any() or not np.all(returned_deg < 0.01):
+    if np.isnan(camera.unproject(inner_px)).any() or not np.all(returned_deg < 0.01):
         raise KeyedError(
             "rig.distortion",
-            "the lens model folds back on itself inside the frame; check the coefficients' order, "
-            "rig.focal_px and rig.image_px",
+            "the lens model folds back on itself where an eye would be, or well inside the frame; "
+            "check the coefficients' order, rig.focal_px and rig.image_px, or narrow head.x_mm "
+            "and y_mm",
         )
     past_px = np.abs(eyes_px + shift_px - rig.middle_px) - np.array(rig.image_px) / 2
     if past_px.max() > 0:
