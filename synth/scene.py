@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from gazerig.synth.camera_file import read_cameras
+from gazerig.synth.dataset_format import current_scene
 from gazerig.synth.feasibility import check_layout
 from gazerig.synth.head_file import load_head
 from gazerig.synth.sections import Detector, Display, Head, People, Rig, Targets
@@ -29,7 +30,7 @@ class Scene(Settings):
     @classmethod
     def load(cls, name_or_path: str | Path, changes: Mapping[str, Any] | None = None) -> Self:
         """A built-in scene or a TOML file, with changes such as `{"rig.glints": False}`."""
-        table = read_toml(name_or_path, BUILTIN_SCENES, "scene")
+        table = read_scene(name_or_path)
         if table.keys() & {"title", "scene", "arms", "vary"}:
             raise InputError(
                 f"{name_or_path}: is a study; name its scene, and add --set for changes"
@@ -55,6 +56,11 @@ class Scene(Settings):
     def _check_layout(self) -> Self:
         check_layout(self.rig, self.screen, self.head, self.targets)
         return self
+
+
+def read_scene(name_or_path: str | Path) -> Table:
+    """The keys of a built-in scene or of a file, which may be a stored dataset's."""
+    return current_scene(read_toml(name_or_path, BUILTIN_SCENES, "scene"), Path(name_or_path))
 
 
 def is_scene(name_or_path: str | Path) -> bool:

@@ -9,10 +9,10 @@ from pydantic import Field, model_validator
 
 from gazerig.geometry import Screen, angle_between_deg
 from gazerig.geometry.vectors import FloatArray, norm
-from gazerig.synth.sections import Angle, Display, Rig
+from gazerig.synth.dataset_format import SCREEN, current_screen
+from gazerig.synth.sections import Angle, Display, Rig, Roll
 from gazerig.synth.settings import InputError, KeyedError, Number, Settings, Whole, read_toml
 
-SCREEN = "screen.toml"
 MOST_OFF_SCREEN = 0.1
 Vector = tuple[Number, Number, Number]
 Pixels = Annotated[Whole, Field(ge=16, le=100_000)]
@@ -39,17 +39,23 @@ class InCamera(Settings):
 
 
 class InRoom(Display):
-    """A scene's `screen` keys. The tilt has no default, as leaving it out costs accuracy unseen."""
+    """A scene's `screen` keys. The tilt has no default, as few cameras are level."""
 
     size_px: tuple[Pixels, Pixels]
     size_mm: tuple[Annotated[Number, Field(ge=20)], Annotated[Number, Field(ge=20)]]
     centre_mm: Vector
     camera_pitch_deg: Angle
+    camera_yaw_deg: Angle = 0
+    camera_roll_deg: Roll = 0
 
     @property
     def screen(self) -> Screen:
-        placed = self.in_camera(Rig(camera_pitch_deg=self.camera_pitch_deg))
-        return replace(placed, size_px=self.size_px)
+        rig = Rig(
+            camera_yaw_deg=self.camera_yaw_deg,
+            camera_pitch_deg=self.camera_pitch_deg,
+            camera_roll_deg=self.camera_roll_deg,
+        )
+        return replace(self.in_camera(rig), size_px=self.size_px)
 
 
 def check_screen(screen: Screen) -> None:
@@ -67,7 +73,7 @@ def read_screen(path: str | Path) -> Screen:
     table = read_toml(path.resolve(), path, "screen")
     if "corner_mm" in table:
         return Screen(**InCamera.parse(table, f"{path}: ").model_dump())
-    return InRoom.parse(table, f"{path}: ").screen
+    return InRoom.parse(current_screen(table, path), f"{path}: ").screen
 
 
 def targets_on(screen: Screen, targets_px: FloatArray, source: Path) -> FloatArray:

@@ -21,6 +21,7 @@ Length = Annotated[Number, Field(ge=10, le=10_000)]
 Count = Annotated[Whole, Field(ge=1, le=1000)]
 Coordinate = Annotated[Number, Field(ge=-100_000, le=100_000)]
 Angle = Annotated[Number, Field(ge=-80, le=80)]
+Roll = Annotated[Number, Field(ge=-180, le=180)]
 Pixels = Annotated[Whole, Field(ge=8, le=4096)]
 
 
@@ -76,7 +77,7 @@ class Rig(Settings):
     """Turn of the camera in the room, toward the image's right."""
     camera_pitch_deg: Angle = 0
     """Upward tilt of the camera in the room."""
-    camera_roll_deg: Number = Field(0, ge=-180, le=180)
+    camera_roll_deg: Roll = 0
     """Clockwise roll of the camera, seen from behind it."""
     spectrum: Literal["infrared", "visible"] = "infrared"
     """`visible` gives RGB images, with a dark pupil."""
@@ -243,15 +244,17 @@ class Display(Settings):
     centre_mm: tuple[Coordinate, Coordinate, Coordinate] = (0, -128, 0)
     """Position of its centre in the room."""
     yaw_deg: Angle = 0
-    """Turn of the side that it shows, toward the room's +x."""
+    """Turn about the vertical, as on a stand: the side that it shows goes toward the room's +x."""
     pitch_deg: Angle = 0
     """Backward lean."""
-    roll_deg: Number = Field(0, ge=-180, le=180)
+    roll_deg: Roll = 0
     """Clockwise roll, as the viewer sees it."""
 
     def in_camera(self, rig: Rig) -> Screen:
         """With a size of one pixel, from -0.5 to 0.5 each way."""
-        turn = rig.cam_from_room @ head_rotation(-self.yaw_deg, -self.pitch_deg, -self.roll_deg)
+        room_from_stand = head_rotation(-self.yaw_deg, 0, 0)
+        stand_from_screen = head_rotation(0, -self.pitch_deg, -self.roll_deg)
+        turn = rig.cam_from_room @ room_from_stand @ stand_from_screen
         across_mm, down_mm = -self.size_mm[0] * turn[:, 0], self.size_mm[1] * turn[:, 1]
         centre_mm = rig.cam_from_room @ self.centre_mm
         return Screen(centre_mm - (across_mm + down_mm) / 2, across_mm, down_mm, (1, 1))

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 
 from gazerig.geometry import Screen
 from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
-from gazerig.synth.dataset import SCENE
+from gazerig.synth.dataset_format import SCENE
 from gazerig.synth.figures import encode_figure
 from gazerig.synth.folders import write_whole
 from gazerig.synth.frame_checks import check_eye_points, check_framing
@@ -25,6 +25,7 @@ from gazerig.synth.scene import Scene
 from gazerig.synth.settings import InputError
 from gazerig.synth.table import label_table, read_points
 
+STAMP = "gazerig preview"
 FRAMES_SHOWN = 6
 RIG_SAMPLES = 240
 WIDTH_INCHES = 14
@@ -107,7 +108,9 @@ class Preview:
         ]
         sheet.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
         draw_rig(rig, self.sampled, self.scene, self.screen)
-        (png,) = encode_figure(figure, "png", dpi=110, pil_kwargs={"compress_level": 2})
+        (png,) = encode_figure(
+            figure, "png", dpi=110, metadata={"Software": STAMP}, pil_kwargs={"compress_level": 2}
+        )
         write_whole(Path(path), png)
 
 

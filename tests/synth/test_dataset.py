@@ -1,3 +1,4 @@
+import json
 import shutil
 import signal
 import subprocess
@@ -8,12 +9,15 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
+import tomli_w
 from numpy.testing import assert_allclose, assert_array_equal
 from torch.utils.data import DataLoader
 
 from commands import contents, gazerig
 from gazerig.synth import Scene, render_frames
+from gazerig.synth.dataset import render_dataset
 from gazerig.synth.images import read_image
+from gazerig.synth.screen_file import read_screen
 from gazerig.train3d.dataset import SceneDataset
 from strategies import LENS
 
@@ -100,6 +104,103 @@ def test_a_second_render_mends_a_cut_image_but_keeps_an_edited_table(folder, tmp
     (copy / "labels.csv").write_bytes(edited)
     assert "left as it is" in gazerig(*RENDER, "--count=300", "--out", copy).output
     assert contents(copy) == contents(folder) | {"labels.csv": edited}
+
+
+@pytest.fixture
+def few(tmp_path):
+    assert gazerig(*RENDER, "--count=6", "--out", tmp_path / "few").exit_code == 0
+    return tmp_path / "few"
+
+
+def as_format_1(folder, **screen):
+    """With these angles as that format meant them."""
+    recipe = json.loads((folder / "render.json").read_text())
+    del recipe["rows"]
+    recipe["screen"] |= screen
+    (folder / "render.json").write_text(json.dumps(recipe))
+    (folder / "scene.toml").write_text(tomli_w.dumps(Scene.own_keys(recipe)))
+    (folder / "gazerig.json").write_text('{"kind": "dataset", "format": 1}')
+
+
+@pytest.mark.parametrize("is_format_1", [False, True])
+@pytest.mark.parametrize(
+    ("name", "edit"),
+    [
+        ("labels.csv", lambda lines: lines[:-1]),
+        ("labels.csv", lambda lines: lines[:1]),
+        ("labels.csv", lambda lines: lines[:2] + lines[3:]),
+        ("scene.toml", lambda lines: [n.replace("glints = true", "glints = false") for n in lines]),
+        ("camera.yml", lambda lines: [line.replace("900", "950") for line in lines]),
+    ],
+)
+def test_a_second_render_undoes_no_edit(few, name, edit, is_format_1):
+    if is_format_1:
+        as_format_1(few)
+    (few / name).write_text("".join(edit((few / name).read_text().splitlines(keepends=True))))
+    before = contents(few)
+    for count in (6, 9):
+        result = gazerig(*RENDER, f"--count={count}", "--out", few)
+        assert (result.exit_code, contents(few)) == (2, before)
+        assert f"{name} differs" in result.output
+
+
+def test_an_interrupted_extension_resumes_and_comments_stay(few, folder):
+    def interrupt(frames):
+        raise KeyboardInterrupt
+
+    as_format_1(few)
+    (few / "scene.toml").write_text(text := "# pilot\n" + (few / "scene.toml").read_text())
+    with pytest.raises(KeyboardInterrupt):
+        render_dataset(Scene.load("nir", SMALL), 300, few, 3, interrupt)
+    assert gazerig(*RENDER, "--count=300", "--out", few).exit_code == 0
+    assert (few / "labels.csv").read_bytes() == (folder / "labels.csv").read_bytes()
+    assert (few / "scene.toml").read_text() == text
+
+
+def test_a_renderer_that_draws_differently_extends_nothing(few):
+    first = str(few / "images/0000/0000000.png")
+    image = cv2.imread(first, cv2.IMREAD_UNCHANGED)
+    cv2.imwrite(first, np.uint8(image * 0.97))
+    before = contents(few)
+    assert "another renderer" in gazerig(*RENDER, "--count=9", "--out", few).output
+    assert contents(few) == before
+    image[::9, ::9] ^= 1  # as another CPU rounds
+    cv2.imwrite(first, image)
+    assert gazerig(*RENDER, "--count=9", "--out", few).exit_code == 0
+
+
+def test_a_format_1_dataset_keeps_its_screen(tmp_path):
+    """There, a screen was leant back and then turned about its own upright."""
+    old = {"yaw_deg": 14.0, "pitch_deg": 9.0}
+    (sin_yaw, sin_pitch), (cos_yaw, cos_pitch) = (f(np.radians([14, 9])) for f in (np.sin, np.cos))
+    top_edge = [-cos_yaw, -sin_yaw * sin_pitch, sin_yaw * cos_pitch]
+    (tmp_path / "gazerig.json").write_text('{"kind": "dataset", "format": 1}')
+    placed = {"size_px": [1440, 900], "size_mm": [409, 256], "centre_mm": [0, -128, 0]}
+    (tmp_path / "screen.toml").write_text(tomli_w.dumps(placed | old | {"camera_pitch_deg": 0}))
+    assert_allclose(read_screen(tmp_path).across_mm / 409, top_edge)
+
+    (tmp_path / "scene.toml").write_text(tomli_w.dumps({"screen": old}))
+    screen = Scene.load(tmp_path / "scene.toml").screen
+    assert_allclose(screen.in_camera(Scene().rig).across_mm / 409, top_edge)
+
+    scene, out = Scene.load("nir", SMALL | {"screen": screen.table()}), tmp_path / "stored"
+    render_dataset(scene, 9, tmp_path / "whole", seed=3)
+    render_dataset(scene, 3, out, seed=3)
+    as_format_1(out, **old, roll_deg=0.0)
+    original = [*RENDER, "--set=screen.yaw_deg=14", "--set=screen.pitch_deg=9"]
+    assert gazerig(*original, "--count=6", "--out", out).exit_code == 0
+    assert (
+        gazerig("render", out / "scene.toml", "--seed=3", "--count=9", "--out", out).exit_code == 0
+    )
+    assert (out / "labels.csv").read_bytes() == (tmp_path / "whole/labels.csv").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["render.json", "gazerig.json"])
+@pytest.mark.parametrize("kept", [0, 20])
+def test_a_cut_off_record_is_named(few, name, kept):
+    (few / name).write_bytes((few / name).read_bytes()[:kept])
+    result = gazerig(*RENDER, "--count=6", "--out", few)
+    assert (result.exit_code, f"{name}: is cut off" in result.output) == (2, True)
 
 
 def test_distortion_is_saved_for_opencv_and_own_targets_by_eye(tmp_path):

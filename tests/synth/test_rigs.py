@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose
 
 from gazerig.geometry import Ray
 from gazerig.geometry.rotations import FORWARD
-from gazerig.synth import InputError, Scene
+from gazerig.synth import InputError, Part, Scene, render_frames
 from gazerig.synth.poses import draw_poses
+from gazerig.synth.screen_file import read_screen
 
 STILL = {f"head.{name}": [0, 0] for name in ("yaw_deg", "pitch_deg", "roll_deg", "x_mm", "y_mm")}
 
@@ -82,6 +83,33 @@ def test_screen_and_camera_angles_mean_what_they_say():
     assert (room_from_cam(camera_yaw_deg=10) @ -FORWARD)[0] > 0
     assert (room_from_cam(camera_pitch_deg=10) @ -FORWARD)[1] < 0
     assert room_from_cam(camera_roll_deg=10)[1, 0] > 0
+
+
+def test_a_turned_and_leaning_screen_has_a_level_top_edge(tmp_path):
+    keys = "size_px = [1440, 900]\nsize_mm = [400, 250]\ncentre_mm = [0, -128, 0]\n"
+    keys += "yaw_deg = 14\npitch_deg = 9\ncamera_pitch_deg = 0\n"
+    (tmp_path / "screen.toml").write_text(keys)
+    screen, yaw = read_screen(tmp_path), np.radians(14)
+    assert_allclose(screen.across_mm, [-400 * np.cos(yaw), 0, 400 * np.sin(yaw)], atol=1e-9)
+    assert screen.down_mm[1] == pytest.approx(250 * np.cos(np.radians(9)))
+
+    (tmp_path / "screen.toml").write_text(keys + "camera_yaw_deg = 14\ncamera_roll_deg = 180")
+    assert_allclose(read_screen(tmp_path).across_mm, [400, 0, 0], atol=1e-9)
+
+
+def test_a_lens_that_folds_in_the_corners_serves_while_no_eye_is_there():
+    webcam = {"focal_px": 500, "image_px": [640, 360], "distortion": [0.05, 0.2, 0, 0, -1.4]}
+    rig = webcam | {"read_noise_grey": 0, "shot_noise_grey": 0}
+    scene = Scene.from_tables({"rig": rig, "head": {"distance_mm": 400, "x_mm": 90}})
+    assert np.isnan(scene.rig.camera.unproject([0, 0])).all()
+    frames = render_frames(scene, range(4), masks=True)
+    for mask, pupils_px in zip(frames.masks, frames.labels.pupil_px, strict=True):
+        seen_px = np.argwhere(np.isin(mask, [Part.PUPIL, Part.GLINT]))[:, ::-1]
+        assert_allclose(seen_px.mean(axis=0)[1], pupils_px.mean(axis=0)[1], atol=1)
+        assert np.linalg.norm(seen_px[:, None] - pupils_px, axis=-1).min(axis=1).max() < 6
+        assert not mask[:, :200].any()
+    with pytest.raises(InputError, match="folds"):
+        scene.changed({"head.x_mm": 210, "head.y_mm": 100, "head.yaw_deg": 0})
 
 
 def test_a_volume_is_filled_and_counted_in_thirds():

@@ -13,6 +13,7 @@ import layouts
 from commands import contents, gazerig
 from gazerig import run_study
 from gazerig.geometry import angle_between_deg
+from gazerig.synth import InputError
 from gazerig.synth.images import read_image
 from gazerig.synth.recordings import SCREEN_BOUNDS, Recordings
 from gazerig.train3d.importers import import_dataset, mpii
@@ -259,3 +260,19 @@ def test_an_import_carries_on_once_a_damaged_archive_is_moved_aside(gazecapture,
     (archives / "00001.tar.gz").unlink()
     import_dataset("gazecapture", archives, tmp_path / "out")
     assert Recordings.open(tmp_path / "out").people.unique().tolist() == ["00000", "00002", "00003"]
+
+
+def test_an_import_keeps_an_edited_table_and_names_a_cut_off_record(gazecapture, tmp_path):
+    def again():
+        return import_dataset("gazecapture", gazecapture[0] / "folders", tmp_path)
+
+    again()
+    (tmp_path / "labels.csv").write_text("mine")
+    again()
+    (tmp_path / "import.json").write_text('{"kind": "gaze')
+    with pytest.raises(InputError, match=r"import\.json: is cut off"):
+        again()
+    (tmp_path / "import.json").unlink()
+    with pytest.raises(InputError, match="name another folder"):
+        again()
+    assert (tmp_path / "labels.csv").read_text() == "mine"

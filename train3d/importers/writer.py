@@ -16,12 +16,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from gazerig.synth.csv_file import to_csv
-from gazerig.synth.folders import claim, write_whole, writing_whole
-from gazerig.synth.recordings import FORMAT, KIND, LABELS, RECIPE
+from gazerig.synth.dataset_format import FORMAT, IMPORT_RECORD, KIND, RECIPE
+from gazerig.synth.folders import claim, read_json, write_whole, writing_whole
+from gazerig.synth.recordings import LABELS
 from gazerig.synth.settings import InputError
 from gazerig.synth.threads import usable_cores
 
-RECORD, DROPPED, PARTS = "import.json", "dropped.csv", "parts"
+DROPPED, PARTS = "dropped.csv", "parts"
 
 
 class File(NamedTuple):
@@ -64,20 +65,17 @@ def write_import(
     digest = hashlib.sha256("\n".join(part.identity for part in parts).encode(errors="replace"))
     origin: dict[str, Any] = {"kind": kind, "source": digest.hexdigest()[:16]}
     with claim(folder, KIND, FORMAT):
-        record = (
-            json.loads((folder / RECORD).read_bytes()) if (folder / RECORD).exists() else origin
-        )
+        record = read_json(folder / IMPORT_RECORD) if (folder / IMPORT_RECORD).exists() else {}
         finished = "frames" in record and (folder / LABELS).exists()
         # Until it is finished, the source may be mended. Only the parts that changed are redone.
-        is_other = (
-            record["source" if finished else "kind"] != origin["source" if finished else "kind"]
-        )
+        key = "source" if finished else "kind"
+        is_other = record.get(key) != origin[key] if record else (folder / LABELS).exists()
         if is_other or (folder / RECIPE).exists():
             raise InputError(
                 f"--out: {folder} holds frames from another source; name another folder"
             )
         if not finished:
-            write_whole(folder / RECORD, json.dumps(origin))
+            write_whole(folder / IMPORT_RECORD, json.dumps(origin))
             stopping = Event()
             with ThreadPoolExecutor(usable_cores()) as pool:
                 try:
@@ -89,16 +87,14 @@ def write_import(
                 finally:
                     stopping.set()
             record = origin | _join(folder, len(parts))._asdict()
-            write_whole(folder / RECORD, json.dumps(record, indent=2))
+            write_whole(folder / IMPORT_RECORD, json.dumps(record, indent=2))
         shutil.rmtree(folder / PARTS, ignore_errors=True)
     return Imported(record["frames"], record["dropped"])
 
 
 def _write_part(part: Part, number: int, folder: Path, stopping: Event) -> None:
     table = folder / PARTS / f"{number}.json"
-    if stopping.is_set() or (
-        table.exists() and json.loads(table.read_bytes())["identity"] == part.identity
-    ):
+    if stopping.is_set() or (table.exists() and read_json(table)["identity"] == part.identity):
         return
     table.unlink(missing_ok=True)
     rows, dropped, common = [], [], {}
@@ -129,7 +125,7 @@ def _join(folder: Path, parts: int) -> Imported:
     frames, reasons = 0, Counter[str]()
     with writing_whole(folder / LABELS) as labels, writing_whole(folder / DROPPED) as dropped:
         for number in range(parts):
-            part = json.loads((folder / PARTS / f"{number}.json").read_bytes())
+            part = read_json(folder / PARTS / f"{number}.json")
             labels.write((part["table"].partition("\n")[2] if frames else part["table"]).encode())
             listed = pd.DataFrame(part["dropped"], columns=list(Dropped._fields))
             dropped.write(to_csv(listed, header=number == 0).encode(errors="replace"))
