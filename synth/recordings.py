@@ -16,22 +16,23 @@ from numpy.typing import ArrayLike
 
 from gazerig.geometry import Camera, Plane, Ray, Screen
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.camera_file import NO_CAMERA_FILE, SUFFIXES, CameraFile, read_camera
+from gazerig.synth.camera_file import NO_CAMERA_FILE, find_camera_file, read_camera
+from gazerig.synth.camera_keys import CameraFile, UnnamedCameraError
 from gazerig.synth.csv_file import read_table
+from gazerig.synth.dataset_format import FORMAT, IMPORT_RECORD, KIND, RECIPE, SCREEN
 from gazerig.synth.folders import MARKER, check_format
 from gazerig.synth.frame_checks import check_targets
-from gazerig.synth.images import read_image
-from gazerig.synth.screen_file import SCREEN, read_screen, targets_on
+from gazerig.synth.images import image_size_px
+from gazerig.synth.screen_file import read_screen, targets_on
 from gazerig.synth.settings import InputError
 
-KIND, FORMAT = "dataset", 1
-LABELS, RECIPE = "labels.csv", "render.json"
+LABELS = "labels.csv"
 SIDES = ("left", "right")
 TEXT_COLUMNS = ["image", "glintless_image", "stimulus", "camera"]
 TEXT_COLUMNS += ["person", "split", "session", "group", "target_id"]
 INTRINSICS = ["fx_px", "fy_px", "cx_px", "cy_px"]
 SCREEN_BOUNDS = [f"screen_{end}_{axis}_mm" for end in ("min", "max") for axis in "xy"]
-MOST_OFF_CENTRE = 0.12  # of the frame
+MOST_OFF_CENTRE = 0.07  # of the frame; real webcams' principal points are within about 6%
 
 
 class Capture(NamedTuple):
@@ -149,20 +150,17 @@ class Recordings:
         kinds, kind_of_row = np.unique(
             np.column_stack([names, intrinsics]), axis=0, return_inverse=True
         )
-        usual_px = (
-            self._plausible_size(kinds[0, 3:])
-            if len(kinds) == 1 < len(self) and not files[0].size_px
-            else None
-        )
-        cameras = [
-            Camera(
-                kind[1:3],
-                kind[3:],
-                (file := files[int(kind[0])]).distortion,
-                file.size_px or usual_px,
-            )
-            for kind in kinds
-        ]
+        # A window that follows the eyes has one focal length, but many principal points.
+        is_fixed = ~pd.DataFrame(kinds[:, :3]).duplicated(keep=False).to_numpy()
+        if set(INTRINSICS) & set(self.table):
+            is_fixed &= np.bincount(kind_of_row) > 1
+        cameras = []
+        for number, kind in enumerate(kinds):
+            file = files[int(kind[0])]
+            size_px = file.size_px
+            if not size_px and is_fixed[number]:
+                size_px = self.rows(kind_of_row == number)._plausible_size(kind[3:])
+            cameras.append(Camera(kind[1:3], kind[3:], file.distortion, size_px))
         return [cameras[kind] for kind in kind_of_row]
 
     def points(self, stem: str, unit: str) -> FloatArray:
@@ -213,37 +211,32 @@ class Recordings:
     @cached_property
     def _camera_files(self) -> tuple[np.ndarray, list[CameraFile]]:
         """Each row's place in a list of them. `camera` names a file, or a camera in one."""
-        found = sorted(
-            path
-            for path in self.folder.iterdir()
-            if path.stem.casefold() == "camera" and not path.is_dir()
-        )
-        found = [path for path in found if path.suffix.lower() in SUFFIXES] or found
-        if len(found) > 1:
-            raise InputError(
-                f"{self.folder}: has both {found[0].name} and {found[1].name}; keep one"
-            )
         places, names = pd.factorize(self.table.get("camera", pd.Series("", self.table.index)))
+        in_own_file = [not re.fullmatch(r"\w*", name) for name in names]
+        own_files = [self.path(name.partition("#")[0]) for name in names[in_own_file]]
+        stored = [self.folder / RECIPE, *own_files]
+        found = None if all(in_own_file) else find_camera_file(self.folder, other_than=stored)
 
-        def read(name: str) -> CameraFile:
-            if name and not (found and re.fullmatch(r"\w+", name)):
+        def read(name: str, is_file: bool) -> CameraFile:
+            if is_file or (name and not found):
                 return read_camera(self.path(name))
-            return read_camera(f"{found[0]}#{name}") if found else NO_CAMERA_FILE
+            return read_camera(f"{found}#{name}") if found else NO_CAMERA_FILE
 
         try:
-            return places, list(map(read, names))
-        except InputError as error:
-            where = f", in the column camera of {LABELS}" * ("; name it as" in str(error))
-            raise InputError(f"{error}{where}") from None
+            return places, list(map(read, names, in_own_file))
+        except UnnamedCameraError as error:
+            raise InputError(f"{error}, in the column camera of {LABELS}") from None
 
     def _plausible_size(self, centre_px: FloatArray) -> tuple[int, int] | None:
         """The first readable image's. If it was resized, the principal point is far off centre."""
+        # An import's frames came with their camera, however far off centre that is.
+        most = 0.5 if (self.folder / IMPORT_RECORD).exists() else MOST_OFF_CENTRE
         for name in self.table["image"]:
             try:
-                height, width = read_image(self.path(name)).shape[:2]
+                width, height = image_size_px(self.path(name))
             except InputError:
                 continue
-            if np.abs(centre_px / (width, height) - 0.5).max() > MOST_OFF_CENTRE:
+            if np.abs(centre_px / (width, height) - 0.5).max() > most:
                 raise InputError(
                     f"{self.folder}: the principal point is far from the middle of the "
                     f"{width}×{height} frames; if those were resized, scale the camera and the eye "

@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from commands import gazerig
-from gazerig.synth import InputError
+from gazerig.synth import InputError, Scene, render_frames
 from gazerig.synth.frame_checks import check_targets
-from gazerig.synth.images import read_image, to_grey
+from gazerig.synth.images import image_size_px, read_image, to_grey
 from gazerig.synth.recordings import Recordings
 
 HEADER = "image,person,fx_px,fy_px,cx_px,cy_px,left_detection_x_px,left_detection_y_px,"
@@ -70,6 +70,51 @@ def test_what_is_ambiguous_or_wrong_names_its_line(text, message, tmp_path):
         opened(tmp_path, text).targets_mm()
 
 
+def with_notes(notes, rows=12):
+    row = CLEAN.splitlines()[1]
+    lines = [f"{row},{notes.get(line, '')}\n" for line in range(2, rows + 2)]
+    return HEADER.replace("\n", ",notes\n") + "".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("notes", "rows"),
+    [
+        ({6: '"blinked'}, 12),
+        ({6: '"blinked'}, 5),
+        ({6: '"blinked'}, 3000),
+        ({6: '"blinked', 7: 'again"'}, 12),
+        ({6: '"blinked', 9: '"again'}, 12),
+    ],
+)
+def test_a_stray_quote_names_its_line(notes, rows, tmp_path):
+    with pytest.raises(InputError, match=r"line 6: .* quote"):
+        opened(tmp_path, with_notes(notes, rows))
+
+
+def test_a_note_may_have_lines_commas_and_quotes(tmp_path):
+    notes = {3: '"blinked,\nthen ""sneezed"",\n\ntwice"', 5: 'a 24" screen'}
+    assert opened(tmp_path, with_notes(notes, 5)).table.index.tolist() == [2, 3, 7, 8, 9]
+
+
+@pytest.mark.parametrize("size_px", [(1600, 900), (1024, 576), (1280, 960), (960, 720)])
+@pytest.mark.parametrize("names", [[""], ["", ""], ["a.yml", "b.yml"]])
+def test_frames_that_were_resized_are_refused(size_px, names, tmp_path):
+    for name in names:
+        (tmp_path / (name or "camera.yml")).write_text("K: [1012, 0, 633, 0, 1010, 371, 0, 0, 1]")
+    text = "image,camera\n" + "".join(f"0.png,{name}\n" for name in names)
+    Image.new("L", (1280, 720)).save(tmp_path / "0.png")
+    assert opened(tmp_path, text).cameras[0].size_px == (1280, 720)
+    Image.new("L", size_px).save(tmp_path / "0.png")
+    with pytest.raises(InputError, match="were resized"):
+        opened(tmp_path, text).cameras  # noqa: B018
+
+
+def test_a_window_that_follows_the_eyes_may_be_far_off_centre(tmp_path):
+    Image.new("L", (300, 100)).save(tmp_path / "0.png")
+    rows = "".join(f"0.png,900,900,{cx},50\n" for cx in (-40, -40, 20))
+    assert len(opened(tmp_path, "image,fx_px,fy_px,cx_px,cy_px\n" + rows).cameras) == 3
+
+
 def test_a_camera_file_stands_in_for_the_columns_and_such_a_folder_previews(tmp_path):
     (tmp_path / "a").mkdir()
     for number in range(2):
@@ -100,6 +145,47 @@ def test_grey_colour_and_16_bit_images_agree(tmp_path):
     for image in [*kinds, np.dstack([kinds[2]] * 3)]:
         cv2.imwrite(str(tmp_path / "image.png"), image)
         assert (to_grey(read_image(tmp_path / "image.png")) == grey).all()
+
+
+@pytest.mark.parametrize("bits", [10, 12])
+@pytest.mark.parametrize("value", [5000, 0xC3A1, 0xFFFF])
+@pytest.mark.parametrize(
+    "where",
+    [np.s_[0, 0], np.s_[:2], np.s_[-1], np.s_[:, 0], np.s_[9::41, 7::53], np.s_[30:32, 8:10]],
+)
+def test_a_counter_or_hot_pixels_leave_a_16_bit_frame_as_it_is(bits, value, where):
+    grey = np.tile(np.arange(200, dtype=np.uint8), (100, 1))
+    frame = np.uint16(grey * ((2**bits - 1) / 255) + 0.5)
+    frame[where] = value if value > 5000 or bits == 10 else 15_000
+    grey[where] = 255
+    assert (to_grey(frame) == grey).all()
+
+
+def test_glints_alone_give_the_depth_of_a_dim_frame():
+    scene = Scene.load("two-lights", {"rig.exposure": 0.4, "people.frames_each": 1})
+    for grey in render_frames(scene, range(8)).images:
+        assert np.percentile(grey, 99.9) < 128 <= grey.max()
+        assert (to_grey(grey * np.uint16(257)) == grey).all()
+
+
+@pytest.mark.parametrize("orientation", [2, 3, 6])
+@pytest.mark.parametrize("kind", ["JPEG", "MPO", "PNG", "WEBP", "TIFF"])
+def test_an_orientation_tag_is_refused_where_there_are_coordinates(kind, orientation, tmp_path):
+    path, exif = tmp_path / "photo.img", Image.Exif()
+    photo = Image.fromarray(np.random.default_rng(0).integers(0, 255, (60, 90, 3), np.uint8))
+    pair = {"save_all": True, "append_images": [photo]} if kind == "MPO" else {}
+    exif[274] = 1
+    photo.save(path, kind, exif=exif, **pair)
+    assert image_size_px(path) == read_image(path).shape[1::-1] == (90, 60)
+    exif[274] = orientation
+    photo.save(path, kind, exif=exif, **pair)
+    for read in (read_image, image_size_px):
+        with pytest.raises(InputError, match=f"orientation tag.*Orientation = {orientation}"):
+            read(path)
+    assert (
+        gazerig("fixations", "predict", "centre", path, "--out", tmp_path / "maps").exit_code == 0
+    )
+    assert np.load(tmp_path / "maps/photo.npy").shape == ((90, 60) if orientation > 4 else (60, 90))
 
 
 def test_an_image_that_is_cut_off_or_huge_is_refused(tmp_path):
