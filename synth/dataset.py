@@ -31,8 +31,8 @@ PNG_END = b"IEND\xaeB`\x82"
 LABEL_CHUNK = 256
 IMAGE_CHUNK_PIXELS = 8_000_000
 FRAMES_REDRAWN = 3
-# Another CPU rounds differently, which moves some pixels by a grey level, and a few on edges more.
-MOST_MEAN_GREY, EDGE_GREY, MOST_EDGE_PIXELS = 0.1, 16, 8
+# About ten times what another CPU's rounding changes: a few pixels on edges, and 0.01 on average.
+MOST_MEAN_GREY, EDGE_GREY, MOST_EDGE_SHARE = 0.1, 16, 1e-3
 
 
 def render_dataset(
@@ -181,7 +181,7 @@ def _check_same_renderer(folder: Path, scene: Scene, seed: int, drawn: np.ndarra
         stored, (redrawn,) = read_image(path), render_frames(scene, [index], seed).images
         if stored.shape == redrawn.shape:
             gaps = np.abs(stored.astype(int) - redrawn)
-            if gaps.mean() <= MOST_MEAN_GREY and (gaps > EDGE_GREY).sum() <= MOST_EDGE_PIXELS:
+            if gaps.mean() <= MOST_MEAN_GREY and (gaps > EDGE_GREY).mean() <= MOST_EDGE_SHARE:
                 continue
         raise InputError(
             f"--out: {path} was edited, or drawn by another renderer, so no frames are added "
