@@ -1,8 +1,6 @@
 """The pictures and maps that a study's viewing calls for. What is made is kept for reuse."""
 
-import hashlib
 import os
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +12,11 @@ from gazerig.implicit.maps.baselines import BASELINES
 from gazerig.implicit.maps.grids import FIXATION_SD_DEG, as_density, fixation_density
 from gazerig.implicit.maps.sources import MapSource
 from gazerig.implicit.viewings import Viewings
+from gazerig.synth.digests import digest_of, files_digest, remembered
 from gazerig.synth.images import image_size_px
 from gazerig.synth.settings import InputError
+from gazerig.synth.source_files import code_digest
 
-RECIPE = 1
-"""Raise it when the generated pictures or the models' training change."""
 MAP_CELLS = (160, 160)
 
 
@@ -29,7 +27,9 @@ def cache_folder() -> Path:
 
 
 def viewings_of(viewing: Viewing) -> Viewings:
-    folder = Path(viewing.folder or cache_folder() / f"generated-{RECIPE}")
+    folder = Path(
+        viewing.folder or cache_folder() / f"generated-{code_digest(generate_viewings.__module__)}"
+    )
     if not viewing.folder:
         with FileLock(f"{folder}.lock"):
             if not (folder / "fixations.csv").exists():
@@ -38,6 +38,7 @@ def viewings_of(viewing: Viewing) -> Viewings:
     return _open(folder, viewing.px_per_deg, *(t.stat().st_mtime_ns for t in tables if t.exists()))
 
 
+@remembered()
 def file_digests(viewing: Viewing) -> dict[str, str]:
     """Of what the settings name. This also checks them, with no slow work."""
     viewings = viewings_of(viewing)
@@ -60,10 +61,9 @@ def file_digests(viewing: Viewing) -> dict[str, str]:
                 key == "viewing.maps"
             )
             raise InputError(f"{key}: {path} is no file or folder{kinds}")
-        content = hashlib.sha256()
-        for file in sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]:
-            content.update(file.read_bytes())
-        digests[key] = content.hexdigest()[:16]
+        files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
+        names = (file.name for file in files if file != path)  # they say which picture a map is of
+        digests[key] = digest_of(files_digest(files), *names)
     return digests
 
 
@@ -83,12 +83,12 @@ def density(viewing: Viewing, picture: str, observer: str) -> np.ndarray:
     return fixation_density(others_px, size_px, sd_px, MAP_CELLS)
 
 
-@lru_cache(maxsize=4)
+@remembered(4)
 def _open(folder: Path, px_per_deg: float | None, *version: int) -> Viewings:
     return Viewings.open(folder, px_per_deg)
 
 
-@lru_cache(maxsize=2000)
+@remembered(2000)
 def _predicted(viewing: Viewing, picture: str) -> np.ndarray:
     viewings, source = viewings_of(viewing), _source(viewing)
     if viewings.picture_digest(picture) in source.trained_on:
@@ -102,16 +102,14 @@ def _predicted(viewing: Viewing, picture: str) -> np.ndarray:
     )
 
 
-@lru_cache(maxsize=8)
+@remembered(8)
 def _source(viewing: Viewing) -> MapSource:
     if viewing.maps not in TRAINED_MAPS:
         return MapSource.open(viewing.maps)
     from gazerig.implicit.maps.model import FixationModel
 
-    path = (
-        cache_folder()
-        / f"{'-'.join([viewing.maps, str(RECIPE), *file_digests(viewing).values()])}.safetensors"
-    )
+    made_of = digest_of(code_digest(FixationModel.__module__), *file_digests(viewing).values())
+    path = cache_folder() / f"{viewing.maps}-{made_of}.safetensors"
     with FileLock(f"{path}.lock"):
         if not path.exists():
             FixationModel.train(viewings_of(viewing), viewing.maps, viewing.weights_file).save(path)

@@ -13,6 +13,7 @@ import pandas as pd
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.camera_file import read_mat
 from gazerig.synth.csv_file import read_table
+from gazerig.synth.digests import digest_of, files_digest
 from gazerig.synth.images import image_size_px, read_image, to_grey
 from gazerig.synth.settings import InputError
 
@@ -101,13 +102,9 @@ class Viewings:
 
     @cached_property
     def digest(self) -> str:
-        content = hashlib.sha256(
-            pd.util.hash_pandas_object(self.fixations, index=False).to_numpy().tobytes()
-        )
-        content.update(
-            f"{self.px_per_deg} {[p.stat().st_size for p in self.images.values()]}".encode()
-        )
-        return content.hexdigest()[:16]
+        fixations = pd.util.hash_pandas_object(self.fixations, index=False).to_numpy()
+        pictures = files_digest(list(self.images.values()))
+        return digest_of(fixations.tobytes(), str(self.px_per_deg), pictures)
 
     @cached_property
     def _rows(self) -> dict:

@@ -1,9 +1,6 @@
 """Reading a dataset folder: rendered, imported, or a user's own recordings in the same layout."""
 
-import hashlib
-import json
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,9 +17,11 @@ from gazerig.synth.camera_file import NO_CAMERA_FILE, find_camera_file, read_cam
 from gazerig.synth.camera_keys import CameraFile, UnnamedCameraError
 from gazerig.synth.csv_file import read_table
 from gazerig.synth.dataset_format import FORMAT, IMPORT_RECORD, KIND, RECIPE, SCREEN
-from gazerig.synth.folders import MARKER, check_format
+from gazerig.synth.digests import content_numbers, digest_of, files_digest
+from gazerig.synth.folders import MARKER, check_format, read_json
 from gazerig.synth.frame_checks import check_targets
 from gazerig.synth.images import image_size_px
+from gazerig.synth.person_names import one_spelling, spelt_alike
 from gazerig.synth.screen_file import read_screen, targets_on
 from gazerig.synth.settings import InputError
 
@@ -94,24 +93,24 @@ class Recordings:
 
     @cached_property
     def people(self) -> pd.Series:
-        """Spelt one way, so that P01 and p01 cannot fall in two splits."""
+        """Spelt one way, so that P01 and p1 cannot fall in two splits."""
         self.require(["person"])
         if len(unnamed := np.flatnonzero(self.table["person"] == "")):
             raise InputError(f"{self.line(unnamed[0])}: person is empty; name everyone")
-        return self.table["person"].map(_one_spelling)
+        return spelt_alike(self.table["person"])
 
-    @property
-    def identities(self) -> pd.Series:
-        """Names that hold across datasets: a rendered person's number depends on the seed."""
+    @cached_property
+    def seed(self) -> int | None:
+        """What it was rendered with. Another seed gives other people under the same numbers."""
         recipe = self.folder / RECIPE
-        seed = f"seed {json.loads(recipe.read_bytes())['seed']}: " if recipe.exists() else ""
-        return seed + self.people
+        return read_json(recipe).get("seed") if recipe.exists() else None
 
     def of_person(self, person: str | None) -> "Recordings":
         """With None, the only person that there is."""
         if person is None and ("person" not in self.table or (self.table["person"] == "").all()):
             return self
-        names, wanted = list(self.people.unique()), person and _one_spelling(person)
+        names = list(self.people.unique())
+        wanted = person and {one_spelling(n): n for n in names}.get(one_spelling(person), "")
         if wanted not in names and (wanted is not None or len(names) > 1):
             listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
             why = "a calibration is for one person" if person is None else f"{person} is unknown"
@@ -201,12 +200,18 @@ class Recordings:
 
     @cached_property
     def digest(self) -> str:
-        """Of the table, the cameras, and the sizes of the images."""
-        paths = map(self.path, self.table["image"])
-        sizes = np.array([path.stat().st_size if path.is_file() else 0 for path in paths])
+        """Of the table, the cameras, the screen and the images' bytes."""
+        others = [self.folder / SCREEN, *map(self.path, self.table.get("glintless_image", ()))]
         table = pd.util.hash_pandas_object(self.table, index=False).to_numpy()
-        described = f"{list(self.table)} {self._camera_files[1]}".encode()
-        return hashlib.sha256(sizes.tobytes() + table.tobytes() + described).hexdigest()[:16]
+        described = f"{list(self.table)} {self._camera_files[1]} {self.seed}"
+        return digest_of(
+            self.image_numbers.tobytes(), files_digest(others), table.tobytes(), described
+        )
+
+    @cached_property
+    def image_numbers(self) -> np.ndarray:
+        """One a row, which is the same for images with the same bytes."""
+        return content_numbers(list(map(self.path, self.table["image"])))
 
     @cached_property
     def _camera_files(self) -> tuple[np.ndarray, list[CameraFile]]:
@@ -244,8 +249,3 @@ class Recordings:
                 )
             return width, height
         return None
-
-
-def _one_spelling(name: str) -> str:
-    """macOS writes an accent as a character of its own, and other systems do not."""
-    return unicodedata.normalize("NFKC", name).casefold()

@@ -9,10 +9,17 @@ from gazerig.geometry import Ray, angle_between_deg
 from gazerig.geometry.rotations import FORWARD
 from gazerig.geometry.vectors import FloatArray, norm, reject, unit
 from gazerig.synth import Scene
+from gazerig.synth.looks import draw_lids
+from gazerig.synth.poses import draw_poses
 from gazerig.train3d.config import Calibration
 from gazerig.train3d.examples import Source
 from gazerig.train3d.network import GazeNetwork
-from gazerig.train3d.protocol import Tracked, track
+from gazerig.train3d.protocol import GROUP_FRAMES, Tracked, track
+
+SHUT_MM = 1e-3
+"""A lid opening of 0, but for rounding."""
+PREDICTED = "^(angle_error|direction|ray|origin|distance)_"
+"""The columns that hang on a tracker's ray."""
 
 
 def ray_errors(predicted: Ray, true: Ray, target_mm: FloatArray) -> dict[str, FloatArray]:
@@ -38,7 +45,20 @@ def evaluate(
 ) -> pd.DataFrame:
     """Test on the scene's `test` split, whose people neither train nor validate."""
     source = Source(scene, seed, "test", network.config.crop_sizes, network.mean_calibration.device)
-    return error_table(track(network.eval(), source, count, calibration or Calibration()))
+    tracked = track(network.eval(), source, count, calibration or Calibration())
+    return without_shut_eyes(error_table(tracked), scene, seed)
+
+
+def without_shut_eyes(table: pd.DataFrame, scene: Scene, seed: int) -> pd.DataFrame:
+    """They have no gaze to find, so they count as lost, whatever a tracker made of them."""
+    samples = table["sample"].to_numpy()[::2]
+    lids = (
+        draw_lids(scene.people, draw_poses(scene, part, seed, "test"))
+        for part in np.array_split(samples, len(samples) // GROUP_FRAMES + 1)
+    )
+    shut = np.concatenate([each.upper + each.lower for each in lids]).ravel() < SHUT_MM
+    predicted = table.filter(regex=PREDICTED).columns
+    return table.assign(**{name: table[name].mask(shut) for name in predicted})
 
 
 def error_table(tracked: Iterable[Tracked]) -> pd.DataFrame:

@@ -68,7 +68,7 @@ def test_train_on_synthetic_and_on_real_and_test_both_on_the_same_real_frames(da
     results = run_study(dataset.with_name("study.toml"), tmp_path, jobs=1)
     synthetic, real = (results.pooled(arm) for arm in results.arms)
     assert synthetic["sample"].tolist() == real["sample"].tolist()
-    assert len(real) == 2 * 3  # one person of five, less the half that calibrates
+    assert len(real) == 2 * 3 * 3  # three people of five, less the half that calibrates
     assert "calibrated on fewer than 9 targets" in (tmp_path / "report.html").read_text("utf-8")
     data = results.arms["real"][0].run.data
     assert set(data.splits()[real["sample"]]) == {"test"}

@@ -1,6 +1,5 @@
 """A dataset's crops, cut once into a file that every run then maps."""
 
-import hashlib
 import json
 import math
 from collections.abc import Callable
@@ -18,9 +17,11 @@ from torch.nn.functional import grid_sample
 from gazerig.geometry import Camera, CropSize, CropSizes, View, normalise
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth import InputError
+from gazerig.synth.digests import digest_of
 from gazerig.synth.folders import write_whole, writing_whole
 from gazerig.synth.labels import jitter
 from gazerig.synth.recordings import Recordings
+from gazerig.synth.source_files import code_digest
 from gazerig.synth.streams import IndexArray
 from gazerig.train3d.frames import crop_each
 from gazerig.train3d.network import Inputs
@@ -58,14 +59,15 @@ class CropStore:
                 ("rough_distance_mm", "f8"),
             ]
         )
-        name = hashlib.sha256(f"{recordings.digest} {wide}".encode()).hexdigest()[:16]
+        name = digest_of(recordings.digest, str(wide), code_digest(__name__))
         crops, reasons = cache / f"{name}.crops", cache / f"{name}.json"
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(cache / f"{name}.lock"):
-            if not crops.exists() or crops.stat().st_size != len(recordings) * layout.itemsize:
+            is_whole = crops.exists() and crops.stat().st_size == len(recordings) * layout.itemsize
+            if not is_whole or (dropped := _read_reasons(reasons)) is None:
                 with writing_whole(crops) as file:
-                    write_whole(reasons, json.dumps(_cut(recordings, wide, layout, file.write)))
-        dropped = {int(row): reason for row, reason in json.loads(reasons.read_bytes()).items()}
+                    dropped = _cut(recordings, wide, layout, file.write)
+                    write_whole(reasons, json.dumps(dropped))
         if len(dropped) == len(recordings):
             raise InputError(f"no frame can be used; {recordings.line(0)}: {dropped[0]}")
         return cls(np.memmap(crops, layout, "r"), dropped, sizes, device)
@@ -99,6 +101,13 @@ class CropStore:
             for array in (views.view_from_cam, views.focal_px, rough_mm)
         )
         return Inputs(eyes, face, View(view_from_cam, focal_px), rough_distance_mm), views
+
+
+def _read_reasons(path: Path) -> dict[int, str] | None:
+    try:
+        return {int(row): reason for row, reason in json.loads(path.read_bytes()).items()}
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 def _cut(

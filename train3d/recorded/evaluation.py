@@ -1,8 +1,5 @@
 """Testing on a dataset folder: sections 4.2 and 4.3 of Lindén et al."""
 
-import zlib
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 from scipy.spatial.transform import Rotation
@@ -11,17 +8,20 @@ from gazerig.geometry import Plane, Ray, angle_between_deg
 from gazerig.geometry.rotations import FORWARD
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth.placement import CAMERA_AXIS
-from gazerig.synth.recordings import SCREEN_BOUNDS, Recordings
+from gazerig.synth.recordings import SCREEN_BOUNDS, SIDES, Recordings
 from gazerig.synth.streams import IndexArray
 from gazerig.train3d.calibration import by_frame, correct_afterwards, fit_parameters
 from gazerig.train3d.config import Calibration, Testing
-from gazerig.train3d.evaluation import error_rows
+from gazerig.train3d.evaluation import SHUT_MM, error_rows
 from gazerig.train3d.network import GazeNetwork
 from gazerig.train3d.recorded.crops import CropStore
 from gazerig.train3d.recorded.data import check_gaze_angles, encode
+from gazerig.train3d.recorded.identity import individuals
 from gazerig.train3d.recorded.selection import Recorded
+from gazerig.train3d.recorded.sittings import sittings
 
 HEAD_ROTATION = [f"head_rotation_{axis}_deg" for axis in "xyz"]
+LID_OPENINGS = [f"{side}_lid_opening_mm" for side in SIDES]
 MOST_PLANES = 7
 UNCALIBRATED_AT_A_TIME = 4096
 
@@ -33,10 +33,10 @@ def evaluate_recorded(
     testing: Testing,
     calibration: Calibration,
 ) -> pd.DataFrame:
-    """A frame that cannot be used counts as lost."""
+    """A frame that cannot be used counts as lost, and so does an eye that is known to be shut."""
     recordings, targets_mm = recorded.open(), recorded.targets_mm()
-    sittings = list(_sittings(recordings, recorded.test_rows(), targets_mm, testing, calibration))
-    rows = np.sort(np.concatenate([tested for _, tested in sittings]))
+    divided = sittings(recorded, testing, calibration)
+    rows = np.sort(np.concatenate([tested for _, tested in divided]))
     rows = np.sort(np.random.default_rng(testing.seed).permutation(rows)[: testing.samples])
     wanted = np.zeros(len(recordings), bool)
     wanted[crops.usable(rows)] = True
@@ -49,7 +49,7 @@ def evaluate_recorded(
     calibrates = calibration.applies_to(network.config)
     work = [
         (held[usable[held]][: None if calibrates else 0], tested[wanted[tested]])
-        for held, tested in sittings
+        for held, tested in divided
     ]
     plain = np.concatenate([tested for held, tested in work if not len(held)] + [rows[:0]])
     work = [pair for pair in work if len(pair[0])]
@@ -72,50 +72,14 @@ def evaluate_recorded(
         calibrated_on[places] = len(
             held if testing.held_images else np.unique(targets_mm[held], axis=0)
         )
+    if set(LID_OPENINGS) <= set(recordings.table):
+        shut = recordings.numbers(LID_OPENINGS)[rows] < SHUT_MM
+        origin_mm[shut] = direction[shut] = np.nan
     table = _table(
         recordings.rows(rows), rows, Ray(origin_mm, direction), targets_mm[rows], rough_mm
     )
-    return table.assign(calibrated_on=calibrated_on.repeat(2))
-
-
-def _sittings(
-    recordings: Recordings,
-    rows: IndexArray,
-    targets_mm: FloatArray,
-    testing: Testing,
-    calibration: Calibration,
-) -> Iterator[tuple[IndexArray, IndexArray]]:
-    """For each person and session, the rows that calibrate and the rows that test.
-
-    What is held back does not depend on the arm, so every arm is tested on the same frames.
-    """
-    table = recordings.table.iloc[rows]
-    sitting = recordings.people.iloc[rows] + "\n" + table.get("session", "")
-    for name, places in table.groupby(sitting).indices.items():
-        own = rows[places]
-        if testing.held_images:
-            rng = np.random.default_rng([testing.seed, zlib.crc32(str(name).encode())])
-            held, tested = np.split(rng.permutation(own), [min(testing.held_images, len(own) // 2)])
-            yield held, tested
-            continue
-        if "target_id" in table:
-            visit = _in_order(table["target_id"].iloc[places])
-        else:
-            visit = np.cumsum(np.r_[0, np.diff(targets_mm[own], axis=0).any(axis=(1, 2))])
-        held_visits = min(testing.held_targets, (visit.max() + 1) // 2)
-        held = np.flatnonzero(visit < min(calibration.points, held_visits))
-        shown = np.array([(visit[:place] == visit[place]).sum() for place in held], int)
-        yield own[held[shown < calibration.frames_each]], own[visit >= held_visits]
-
-
-def _in_order(target_ids: pd.Series) -> IndexArray:
-    """Numbers are shown in their own order, which an archive's files need not have."""
-    numbers = pd.to_numeric(target_ids, errors="coerce")
-    return (
-        pd.factorize(numbers, sort=True)[0]
-        if numbers.notna().all()
-        else pd.factorize(target_ids)[0]
-    )
+    people = individuals(recorded.folder).to_numpy(object)[rows]
+    return table.assign(person=people.repeat(2), calibrated_on=calibrated_on.repeat(2))
 
 
 def _table(
@@ -137,7 +101,7 @@ def _table(
         else np.nan * depth_mm
     )
     if "group" in table:
-        columns["group"] = table["group"].to_numpy(object)[:, None]
+        columns["group"] = table["group"].str.split().str.join(" ").to_numpy(object)[:, None]
     if set(HEAD_ROTATION) <= set(table):
         facing = Rotation.from_rotvec(
             np.nan_to_num(recordings.numbers(HEAD_ROTATION)), degrees=True
@@ -149,7 +113,7 @@ def _table(
         clamped_mm = np.where(
             point_mm < low_mm, low_mm, np.where(point_mm > high_mm, high_mm, point_mm)
         )
-        columns["screen_error_cm"] = (
-            norm((clamped_mm - targets_mm[..., :2]).mean(axis=1, keepdims=True)) / 10
-        )
+        miss_mm = clamped_mm - targets_mm[..., :2]
+        other_mm = np.where(np.isnan(miss_mm[:, ::-1]), miss_mm, miss_mm[:, ::-1])
+        columns["screen_error_cm"] = norm((miss_mm + other_mm) / 2) / 10
     return error_rows(predicted, true, targets_mm, eye_mm, rough_mm, columns)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -15,9 +15,13 @@ from gazerig.synth.placement import CAMERA_AXIS
 from gazerig.synth.recordings import LABELS, Recordings
 from gazerig.synth.settings import InputError, Settings, Table
 from gazerig.synth.streams import Streams
+from gazerig.train3d.recorded.identity import also_in, individuals
+from gazerig.train3d.recorded.opening import open_dataset
 
 HELD_SHARE = 0.1
 """Of the people, for validation; and as many for the test."""
+LEAST_TEST_PEOPLE = 3
+"""Fewer cannot show whether a difference holds for other people."""
 SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation"), "validation")
 FLAT_MM = 15
@@ -73,24 +77,29 @@ class Recorded(Settings):
 
     def splits(self) -> np.ndarray:
         """Each row's split, which is its person's; empty for a person that may not be used."""
-        recordings = open_dataset(self.folder)
-        split = _written_splits(recordings) if self.left_out is None else None
+        people = individuals(self.folder)
+        split = _written_splits(self.folder) if self.left_out is None else None
         if split is None:
-            split = pd.Series("train", recordings.people.unique())
+            split = pd.Series("train", people.unique())
         split[split.index == self.left_out] = "test"
         for folder in self.tested_on:
-            theirs = recordings.identities.isin(open_dataset(folder).identities)
-            split[recordings.people[theirs].unique()] = ""
-        held = max(round(HELD_SHARE * (split == "train").sum()), 1)
-        drawn = self._in_drawn_order(split.index[split == "train"])
-        for name in ["test"] * self.shared + ["validation"]:
+            split[people[also_in(self.folder, folder)].unique()] = ""
+        free = split.index[split == "train"]
+        held = max(round(HELD_SHARE * len(free)), 1)
+        counts = {"test": held if self.shared else 0, "validation": held}
+        if self.shared and len(free) >= LEAST_TEST_PEOPLE + (
+            1 if "validation" in set(split) else 2
+        ):
+            counts["test"] = max(held, LEAST_TEST_PEOPLE)
+        drawn = self._in_drawn_order(free)
+        for name, count in counts.items():
             if not (split == name).any():
-                split[[person for _, person in zip(range(held), drawn, strict=False)]] = name
-        return split[recordings.people].to_numpy(str)
+                split[list(islice(drawn, count))] = name
+        return split[people].to_numpy(str)
 
     def test_rows(self) -> np.ndarray:
         recordings = open_dataset(self.folder)
-        written = _written_splits(recordings)
+        written = None if self.left_out else _written_splits(self.folder)
         if self.shared or self.left_out or (written is not None and (written == "test").any()):
             return np.flatnonzero(self.splits() == "test")
         return np.arange(len(recordings))
@@ -100,9 +109,14 @@ class Recorded(Settings):
         if not {"train", "validation"} <= set(self.splits()):
             others = f", besides those also in {self.tested_on[0]}" if self.tested_on else ""
             least = "three" if self.shared else "two"
+            fix = "for one person, use gazerig calibrate"
+            if len(same := np.flatnonzero(individuals(self.folder) != self.open().people)):
+                fix = _same_person(self.folder, same[0])
+            elif self.tested_on:
+                fix = "people with one name or a frame in common count as one"
             raise InputError(
                 f"{self.folder}: training needs frames of {least} people or more{others}, so that "
-                "no one is in two splits; for one person, use gazerig calibrate"
+                f"no one is in two splits; {fix}"
             )
 
     def _in_drawn_order(self, people: pd.Index) -> Iterator[str]:
@@ -113,33 +127,30 @@ class Recorded(Settings):
         )
 
 
-def open_dataset(folder: str) -> Recordings:
-    """Many runs of a study read one table."""
-    labels = Recordings.labels_path(folder)
-    return _open(folder, labels.stat().st_mtime_ns, labels.stat().st_size)
-
-
 def is_flat(targets_mm: FloatArray) -> bool:
     variances = np.linalg.eigvalsh(np.cov(targets_mm.reshape(-1, 3).T))
     return bool(variances[0] < FLAT_MM**2)
 
 
-@lru_cache(maxsize=4)
-def _open(folder: str, *version: int) -> Recordings:
-    return Recordings.open(folder)
-
-
-def _written_splits(recordings: Recordings) -> pd.Series | None:
+def _written_splits(folder: str) -> pd.Series | None:
     """By person, from the column `split`."""
+    recordings, people = open_dataset(folder), individuals(folder)
     if "split" not in recordings.table:
         return None
     names = recordings.table["split"].str.casefold().map(SPLIT_NAMES)
     if len(odd := np.flatnonzero(names.isna())):
         raise InputError(f"{recordings.line(odd[0])}: split should be train, validation or test")
-    by_person = names.groupby(recordings.people)
+    by_person = names.groupby(people)
     if len(torn := np.flatnonzero(names != by_person.transform("first"))):
+        aliases = np.flatnonzero((people == people.iloc[torn[0]]) & (people != recordings.people))
+        why = f", as {_same_person(folder, aliases[0])}" if len(aliases) else ""
         raise InputError(
             f"{recordings.line(torn[0])}: {recordings.table['person'].iloc[torn[0]]} is in two "
-            f"splits; keep each person in one, or delete the column split from {LABELS}"
+            f"splits{why}; keep each person in one, or delete the column split from {LABELS}"
         )
     return by_person.first()
+
+
+def _same_person(folder: str, row: int) -> str:
+    name, other = open_dataset(folder).people.iloc[row], individuals(folder).iloc[row]
+    return f"{other} and {name} have frames in common and count as one"
