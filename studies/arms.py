@@ -13,6 +13,9 @@ from gazerig.synth.settings import InputError, Table, flatten, merge, nest, show
 
 FLOOR = "true-origins"
 """The network that is given the true origins as labels. It is no arm, but runs like one."""
+ROUGH = "rough-distance"
+"""The floor of a tracker that puts each origin at the detection and the rough distance."""
+FLOOR_NAMES = {ROUGH: "Floor: rough distance alone", FLOOR: "Floor: given true origins"}
 MOST_NAME_CHARACTERS = 200
 
 
@@ -101,6 +104,12 @@ def check_count(runs: int) -> None:
             f"seeds: a study has at most {MAX_RUNS:,} runs, and this has {runs:,}; "
             "use fewer seeds, arms or values"
         )
+
+
+def check_unreserved(names: Iterable[str]) -> None:
+    for name in names:
+        if name.strip().casefold() in FLOOR_NAMES or name.strip().casefold().startswith("floor:"):
+            raise InputError(f"arms: the name {name!r} is taken by a floor; use another")
 
 
 def check_names(key: str, names: Iterable[str]) -> None:

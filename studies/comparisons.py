@@ -10,6 +10,8 @@ from gazerig.studies.schema import Outline
 from gazerig.studies.statistics import Estimate, Measured, estimate
 
 LOWER, HIGHER, UNSHOWN, ONE_SEED = "lower", "higher", "no difference shown", "one seed: no verdict"
+LOSES_MORE = "no verdict: the better arm loses more eyes"
+UNEQUAL_LOSS_PERCENT = 5
 
 
 class Comparison(NamedTuple):
@@ -21,12 +23,19 @@ class Comparison(NamedTuple):
     theirs: float
     difference: Estimate
     """Ours minus theirs. A bias is compared by its size."""
+    lost_percent: tuple[float, float] = (0, 0)
+    """Of the eyes: ours, and theirs. The other figures are over those that both kept."""
 
     @property
     def verdict(self) -> str:
         if math.isnan(self.difference.low):
             return ONE_SEED
-        return LOWER if self.difference.high < 0 else HIGHER if self.difference.low > 0 else UNSHOWN
+        extra_percent = self.lost_percent[0] - self.lost_percent[1]
+        if self.difference.high < 0:
+            return LOSES_MORE if extra_percent > UNEQUAL_LOSS_PERCENT else LOWER
+        if self.difference.low > 0:
+            return LOSES_MORE if -extra_percent > UNEQUAL_LOSS_PERCENT else HIGHER
+        return UNSHOWN
 
 
 def compare(

@@ -1,86 +1,42 @@
 """The study folder: what is stored where, and reading it back."""
 
 import json
+import shlex
 import shutil
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import tomli_w
-
+from gazerig.studies.provenance import what_changed
+from gazerig.studies.resolved_file import has_edits, is_cut_short, resolved_text
 from gazerig.studies.run import Run
+from gazerig.studies.run_folder import File, RunFolder
 from gazerig.studies.schema import Outline
-from gazerig.studies.study import Study
 from gazerig.synth.folders import check_format, claim, write_whole
 from gazerig.synth.settings import InputError, differences, show
 
+if TYPE_CHECKING:
+    from gazerig.studies.study import Study
+
 KIND, FORMAT = "study", 1
-
-
-class _File:
-    """A path within a folder, as an attribute."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __get__(self, folder: "RunFolder | StudyFolder", kind: type) -> Path:
-        return folder.path / self.name
-
-
-@dataclass(frozen=True)
-class RunFolder:
-    path: Path
-
-    settings = _File("run.json")
-    record = _File("record.json")
-    """Timings, versions and hardware. It is written last, and marks the run as finished."""
-    errors = _File("errors.csv")
-    curve = _File("curve.csv")
-    model = _File("model.safetensors")
-    examples = _File("examples.png")
-    viewing = _File("viewing.npz")
-    failure = _File("failure.txt")
-    """Why it stopped, on the first line, and then any traceback."""
-    slurm_job = _File("slurm-job.txt")
-
-    @property
-    def finished(self) -> bool:
-        return self.record.exists()
-
-    def read_run(self) -> Run:
-        try:
-            return Run.parse(json.loads(self.settings.read_bytes()), f"{self.settings}: ")
-        except (OSError, json.JSONDecodeError):
-            raise InputError(
-                f"{self.settings}: is damaged; delete its folder to run it again"
-            ) from None
-
-    def write_run(self, run: Run) -> None:
-        write_whole(self.settings, run.model_dump_json(indent=2, exclude_none=True))
-
-    def why_unfinished(self) -> str:
-        if self.failure.exists():
-            return self.failure.read_text("utf-8").partition("\n")[0]
-        if self.slurm_job.exists():
-            return f"it was sent to Slurm as job {self.slurm_job.read_text()}"
-        return "it was interrupted; run the study again"
 
 
 @dataclass(frozen=True)
 class StudyFolder:
     path: Path
 
-    report = _File("report.html")
-    summary = _File("summary.csv")
-    figures = _File("figures")
-    tables = _File("tables")
-    resolved = _File("study.toml")
-    plan = _File("runs.json")
+    report = File("report.html")
+    summary = File("summary.csv")
+    figures = File("figures")
+    tables = File("tables")
+    resolved = File("study.toml")
+    plan = File("runs.json")
     """The name, arm and seed of each run that the study calls for."""
-    slurm = _File("slurm")
-    unfinished = _File("unfinished")
+    slurm = File("slurm")
+    unfinished = File("unfinished")
     """Checkpoints and crops, which go once every run is finished."""
 
     def run(self, name: str) -> RunFolder:
@@ -92,39 +48,78 @@ class StudyFolder:
 
     def read_outline(self) -> Outline:
         check_format(self.path, KIND, FORMAT)
-        table = tomllib.loads(self.resolved.read_text("utf-8"))
+        if is_cut_short(self.resolved):
+            raise self.damage(self.resolved)
+        try:
+            table = tomllib.loads(self.resolved.read_text("utf-8-sig"))
+        except ValueError as error:
+            raise self.damage(self.resolved, f"cut short or not valid TOML: {error}") from None
+        if "test" not in table:  # it comes last, and version 0.1.0 did not mark the end
+            raise self.damage(self.resolved)
         return Outline.parse(Outline.own_keys(table), f"{self.resolved}: ")
 
     def read_plan(self) -> dict[str, tuple[str, int]]:
-        return {
-            name: (arm, seed) for name, (arm, seed) in json.loads(self.plan.read_bytes()).items()
-        }
+        try:
+            return {n: (arm, seed) for n, (arm, seed) in json.loads(self.plan.read_bytes()).items()}
+        except (FileNotFoundError, ValueError, TypeError, AttributeError):
+            raise self.damage(self.plan) from None
+
+    def damage(self, path: Path, state: str = "missing, cut short or changed") -> InputError:
+        """The refusal of one of its files, with the command that makes it again."""
+        study = "STUDY" if path == self.resolved else shlex.quote(str(self.resolved))
+        is_unknown = any(not run.code for run in map(RunFolder.read_run, self.runs) if run)
+        out = "NEW_FOLDER" if is_unknown else shlex.quote(str(self.path))
+        return InputError(
+            f"{path}: is {state}; to make it again, run gazerig study {study} --out {out}"
+        )
 
     @contextmanager
     def holding(self) -> Iterator[None]:
         with claim(self.path, KIND, FORMAT):
             yield
 
-    def adopt(self, study: Study, queued: set[str]) -> None:
-        """The runs that are finished, or that Slurm still has, must all belong to the study."""
+    def adopt(self, study: "Study", queued: set[str]) -> None:
+        """The runs that are finished, or that Slurm still has, must all belong to the study.
+
+        Those with a damaged file become unfinished.
+        """
         planned = {run.name: run for run in study.runs}
-        for folder in (f for f in self.runs if f.finished or f.path.name in queued):
-            stored = folder.read_run()
-            if stored.seed >= study.resolved["seeds"]:
-                seeds = self.read_outline().seeds
-                raise InputError(f"--out: {self.path} holds {seeds} seeds; add --seeds {seeds}")
-            if stored.name not in planned:
-                clash = f"the arm {stored.arm}, which this study lacks (its study.toml has it)"
-            elif changes := differences(stored.table(), planned[stored.name].table()):
-                key, (old, new) = next(iter(changes.items()))
-                clash = f"results for {key.removeprefix('data.')} = {show(old)}, not {show(new)}"
-                if "files." in key:
-                    clash = f"results from before the {key.partition('.')[2]} was changed"
-            else:
-                continue
-            raise InputError(f"--out: {self.path} holds {clash}; name another folder")
+        stored = {f: f.read_run() for f in self.runs if f.finished or f.path.name in queued}
+        runs = [run for run in stored.values() if run]
+        for run in runs:
+            if clash := self._clash(run, planned, study.resolved["seeds"]):
+                raise InputError(f"--out: {self.path} holds {clash}")
+        if (seeds := max((run.seed + 1 for run in runs), default=0)) > study.resolved["seeds"]:
+            raise InputError(f"--out: {self.path} holds {seeds} seeds; add --seeds {seeds}")
+        if study.source != self.resolved.resolve() and has_edits(self.resolved, study.resolved):
+            raise InputError(
+                f"--out: {self.resolved} has edits that this would undo; "
+                "run that file as the study, or move it out of the folder"
+            )
+        for folder in (f for f, run in stored.items() if f.finished and f.damaged_file(run)):
+            folder.reopen()
         write_whole(self.plan, json.dumps({run.name: [run.arm, run.seed] for run in study.runs}))
-        write_whole(self.resolved, tomli_w.dumps(study.resolved))
+        write_whole(self.resolved, resolved_text(study.resolved))
 
     def tidy(self) -> None:
         shutil.rmtree(self.unfinished, ignore_errors=True)
+
+    def _clash(self, stored: Run, planned: dict[str, Run], seeds: int) -> str | None:
+        anew = f"name another folder, or delete {self.path / 'runs'} to run them all again"
+        if not stored.code:
+            return (
+                "results from before gazerig's own code was changed, which gazerig report still "
+                f"reads; {anew}"
+            )
+        if stored.seed >= seeds:
+            return None
+        if not (run := planned.get(stored.name)):
+            lacks = "which this study lacks (its study.toml has it)"
+            fold = f" without {stored.left_out}" if stored.left_out else ""
+            return f"the arm {stored.arm}{fold}, {lacks}; name another folder"
+        if changes := differences(stored.settings(), run.settings()):
+            key, (old, new) = next(iter(changes.items()))
+            values = f"{key.removeprefix('data.')} = {show(old)}, not {show(new)}"
+            return f"results for {values}; name another folder"
+        changed = what_changed(stored, run)
+        return changed and f"results from before {changed} was changed; {anew}"

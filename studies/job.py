@@ -1,6 +1,5 @@
 """One job: a training, and the tests of every run that shares it."""
 
-import json
 import platform
 import traceback
 from collections.abc import Callable
@@ -16,15 +15,17 @@ from filelock import FileLock
 from gazerig import __version__
 from gazerig.implicit.protocol import evaluate_implicit
 from gazerig.studies.examples import example_sheet
-from gazerig.studies.folder import RunFolder, StudyFolder
+from gazerig.studies.folder import StudyFolder
 from gazerig.studies.metrics import MAIN_TEST_SET
+from gazerig.studies.provenance import changed_since
 from gazerig.studies.run import Run
 from gazerig.synth import InputError, Scene
 from gazerig.synth.csv_file import to_csv
+from gazerig.synth.digests import look_again
 from gazerig.synth.folders import write_whole, writing_whole
 from gazerig.synth.threads import usable_cores
 from gazerig.train3d.data import SceneData, TrainingData
-from gazerig.train3d.evaluation import error_table, evaluate
+from gazerig.train3d.evaluation import error_table, evaluate, without_shut_eyes
 from gazerig.train3d.feature_trackers import track_features
 from gazerig.train3d.hardware import device_name, keep_freed_memory, pick_device
 from gazerig.train3d.model_file import load_model, save_model
@@ -40,7 +41,6 @@ LIBRARIES = ("torch", "numba", "numpy", "scipy")
 
 class Learnt(NamedTuple):
     network: GazeNetwork | None
-    curve: str
     examples: bytes
     record: dict[str, Any]
 
@@ -65,6 +65,7 @@ def execute(
         study.unfinished.mkdir(exist_ok=True)
         with FileLock(study.unfinished / f"{runs[0].job}.lock"):
             if waiting := [run for run in runs if not study.run(run.name).finished]:
+                _check_unchanged(waiting)
                 learnt = _learn(study, runs, on_progress)
             for count, run in enumerate(waiting):
                 if not run.trains:
@@ -77,6 +78,13 @@ def execute(
         fail([run.name for run in runs if not study.run(run.name).finished], error)
     on_progress(runs[0].work)
     return failures
+
+
+def _check_unchanged(runs: list[Run]) -> None:
+    """A job may have waited for days since it was planned."""
+    look_again()
+    for changed in filter(None, map(changed_since, runs)):
+        raise InputError(f"{changed} was changed after this run was planned; run the study again")
 
 
 def _learn(study: StudyFolder, runs: list[Run], on_progress: Callable[[int], None]) -> Learnt:
@@ -92,12 +100,12 @@ def _learn(study: StudyFolder, runs: list[Run], on_progress: Callable[[int], Non
         | {name: version(name) for name in LIBRARIES},
     }
     if not run.trains:
-        return Learnt(None, "", b"", record)
+        return Learnt(None, b"", record)
     for donor in (study.run(each.name) for each in runs):
-        if donor.finished and donor.model.exists():
+        if (lent := donor.read_record()).get("job") == run.job and donor.is_whole(donor.model):
             network = load_model(donor.model, trust_code=True).to(device)
-            record = json.loads(donor.record.read_bytes())
-            return Learnt(network, donor.curve.read_text(), donor.examples.read_bytes(), record)
+            examples = donor.examples.read_bytes() if donor.is_whole(donor.examples) else b""
+            return Learnt(network, examples, lent)
 
     data: TrainingData
     if isinstance(run.data, Scene):
@@ -112,20 +120,24 @@ def _learn(study: StudyFolder, runs: list[Run], on_progress: Callable[[int], Non
     record["weights"] = sum(parameter.numel() for parameter in trained.network.parameters())
     record["precision"] = "bfloat16" if trained.network.trains_in_bfloat16 else "float32"
     record["train_seconds"], record["render_seconds"] = trained.seconds, trained.render_seconds
-    return Learnt(trained.network, to_csv(pd.DataFrame(trained.curve)), examples, record)
+    record["curve"] = [point._asdict() for point in trained.curve]
+    return Learnt(trained.network, examples, record)
 
 
 def _finish(study: StudyFolder, run: Run, learnt: Learnt) -> None:
-    folder: RunFolder = study.run(run.name)
+    folder = study.run(run.name)
     tables = {name: _test(study, run, learnt.network, data) for name, data in run.test_data.items()}
     errors = pd.concat(tables, names=["test_set", "row"]).droplevel("row").reset_index()
     write_whole(folder.errors, to_csv(errors))
+    written = [folder.errors, folder.viewing] if run.viewing else [folder.errors]
     if learnt.network:
         save_model(learnt.network, folder.model)
-        write_whole(folder.curve, learnt.curve)
+        write_whole(folder.curve, to_csv(pd.DataFrame(learnt.record["curve"])))
+        written += [folder.model, folder.curve]
+    if learnt.examples:
         write_whole(folder.examples, learnt.examples)
-    folder.write_run(run)
-    write_whole(folder.record, json.dumps(learnt.record, indent=2))
+        written.append(folder.examples)
+    folder.finish(run, learnt.record, written)
 
 
 def _test(
@@ -142,10 +154,12 @@ def _test(
         if data is run.test_data[MAIN_TEST_SET]:
             with writing_whole(study.run(run.name).viewing) as file:
                 np.savez_compressed(file, allow_pickle=False, **example)
+        table = without_shut_eyes(table, data, seed)
     elif network:
         table = evaluate(network, data, count, seed, run.calibration)
     else:
-        table = error_table(track_features(run.tracker, data, count, seed, run.calibration))
+        tracked = track_features(run.tracker, data, count, seed, run.calibration)
+        table = without_shut_eyes(error_table(tracked), data, seed)
     if run.tracker.kind == "regression":  # it gives a point, and its ray was made up to score that
         table[table.filter(regex="^(origin|direction|distance|ray)_").columns] = np.nan
     return table

@@ -8,6 +8,8 @@ import pandas as pd
 from gazerig.studies.metrics import METRICS, subsets
 from gazerig.studies.statistics import Measured, measure
 
+EYE = ["test_set", "person", "sample", "eye"]
+
 
 class Clusters:
     """The independent units: people, except that those who replay one observer count as one."""
@@ -25,8 +27,18 @@ class Clusters:
         return self._codes[self._people.get_indexer(pd.Index(people))]
 
 
+def kept_by_both(ours: pd.DataFrame, theirs: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each table without the eyes that the other lost, so that neither gains by its losses."""
+
+    def without(table: pd.DataFrame, other: pd.DataFrame) -> pd.DataFrame:
+        lost = pd.MultiIndex.from_frame(other.loc[other["angle_error_deg"].isna(), EYE])
+        return table[~pd.MultiIndex.from_frame(table[EYE]).isin(lost)]
+
+    return without(ours, theirs), without(theirs, ours)
+
+
 def measure_all(
-    table: pd.DataFrame, prefix: str, clusters: Clusters, by_person: bool
+    table: pd.DataFrame, prefix: str, clusters: Clusters, by_person: bool, test_sets: Sequence[str]
 ) -> Iterator[tuple[str, Measured]]:
     """Each metric that has a column with this prefix, on each test set and each part of one."""
     table = table.assign(
@@ -39,7 +51,7 @@ def measure_all(
     needed = {*columns.values(), "cluster", "who", "target_depth_mm", "group"}
     narrow = table[[column for column in table if column in needed]]
     for test_set, whole in narrow.groupby(table["test_set"], sort=False, observed=True):
-        for ending, rows in subsets(str(test_set), whole):
+        for ending, rows in subsets(str(test_set), whole, test_sets):
             codes, people = (
                 rows["cluster"].to_numpy(),
                 rows["who"].to_numpy() if by_person else None,

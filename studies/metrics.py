@@ -1,7 +1,7 @@
 """The metrics, and the parts of a test set that each is given for."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -57,7 +57,7 @@ METRICS = {
     "lost_percent": Metric(
         "share of eyes lost",
         "Lost",
-        "Eyes for which the tracker gave nothing. The other metrics leave them out.",
+        "Eyes that are shut, or for which the tracker gave nothing. Other metrics leave them out.",
     ),
 }
 ORIGIN_METRICS = [name for name in METRICS if name.endswith("_mm")]
@@ -65,6 +65,11 @@ ORIGIN_METRICS = [name for name in METRICS if name.endswith("_mm")]
 
 def base_metric(name: str) -> str:
     return name.partition("@")[0]
+
+
+def lost_of(name: str) -> str:
+    """The share of eyes lost, in the same part of the test."""
+    return "lost_percent" + name.removeprefix(base_metric(name))
 
 
 def unit_of(name: str) -> str:
@@ -104,10 +109,19 @@ def suffix(test_set: str = MAIN_TEST_SET, depth_mm: float | None = None) -> str:
     return of_set + ("" if depth_mm is None else f"@depth={depth_mm + 0:g}mm")
 
 
-def subsets(test_set: str, table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+def group_suffix(test_set: str, group: str, test_sets: Sequence[str]) -> str:
+    """`@group=NAME` where the bare name would stand for something else."""
+    bare = f"{suffix(test_set)}@{group}"
+    is_taken = bare in map(suffix, test_sets) or group.startswith(("depth=", "group="))
+    return f"{suffix(test_set)}@group={group}" if is_taken else bare
+
+
+def subsets(
+    test_set: str, table: pd.DataFrame, test_sets: Sequence[str]
+) -> Iterator[tuple[str, pd.DataFrame]]:
     """The whole table, each plane of targets, and each group of a dataset, with their suffixes."""
     yield suffix(test_set), table
     for depth_mm in sorted(table["target_depth_mm"].dropna().unique()):
         yield suffix(test_set, depth_mm), table[table["target_depth_mm"] == depth_mm]
     for group in sorted(table["group"].dropna().unique() if "group" in table else ()):
-        yield f"{suffix(test_set)}@{group}", table[table["group"] == group]
+        yield group_suffix(test_set, group, test_sets), table[table["group"] == group]

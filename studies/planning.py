@@ -6,17 +6,19 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-from gazerig.implicit.library import file_digests
 from gazerig.studies.arms import check_names
 from gazerig.studies.metrics import MAIN_TEST_SET
+from gazerig.studies.provenance import digests_for
 from gazerig.studies.run import Run
 from gazerig.studies.schema import Condition, Outline, Sources, StudyFile, Test
 from gazerig.synth.camera_file import read_cameras
+from gazerig.synth.digests import remembered
 from gazerig.synth.scene import BUILTIN_SCENES, Scene
 from gazerig.synth.settings import InputError, Table, flatten, merge, read_toml
 from gazerig.train3d.config import FOR_DATASETS, Calibration, Testing
-from gazerig.train3d.own_code import source_digest
-from gazerig.train3d.recorded.selection import Recorded, open_dataset
+from gazerig.train3d.limits import check_test, check_training
+from gazerig.train3d.recorded.identity import individuals
+from gazerig.train3d.recorded.selection import Recorded
 
 Data = Recorded | Scene
 
@@ -31,7 +33,8 @@ class Plan:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, study: Table, own: Table) -> Self:
+    def of(cls, study: Table, own: Table, frames_each: int) -> Self:
+        """No test person has over `frames_each` frames, unless the test's own keys say so."""
         if stray := set(own) & set(Outline.model_fields):
             raise InputError(f"{stray.pop()}: is the same for every arm; set it outside")
         table = merge(study, read_cameras(own))
@@ -39,7 +42,7 @@ class Plan:
         if sources.dataset == "":
             raise InputError("dataset: this study needs one; add --set dataset=FOLDER")
         test = Test.parse(Test.own_keys(_section(table, "test")), "test.")
-        tested = _test_keys(table, sources, table.get("test", {}))
+        tested = _test_keys(table, sources, table.get("test", {}), frames_each)
         defaults = merge(_scene_table(sources.scene), FOR_DATASETS if sources.dataset else {})
         settings = StudyFile.parse(merge(defaults, table, {"test": tested}))
         check_names("test.sets", [MAIN_TEST_SET, *test.sets])
@@ -62,7 +65,9 @@ class Plan:
             if "scene" in changes or named.dataset:
                 keys["dataset"] = named.dataset
             scene_keys = {k: v for k, v in changes.items() if k not in Sources.model_fields}
-            scene = Scene.parse(merge(_test_keys(table, sources, keys), scene_keys), prefix)
+            scene = Scene.parse(
+                merge(_test_keys(table, sources, keys, frames_each), scene_keys), prefix
+            )
             if not (folder := keys.get("dataset") or ("scene" not in keys and sources.dataset)):
                 test_data[name] = scene
                 continue
@@ -82,6 +87,7 @@ class Plan:
                 ]
                 test_data[name] = recorded
         _check_trackers(settings, data, list(test_data.values()))
+        _check_sizes(settings, data, list(test_data.values()))
         return cls(settings, data, test_data, tuple(notes))
 
     @property
@@ -94,7 +100,7 @@ class Plan:
             raise InputError(
                 "test.leave_one_out: train and test on one dataset, with no further test sets"
             )
-        return sorted(open_dataset(main.folder).people.unique())
+        return sorted(individuals(main.folder).unique())
 
     def runs(self, arm: str, trained_on: set[str], tested_on: set[str]) -> Iterator[Run]:
         """The sets hold the whole study's datasets, so that every arm splits them alike."""
@@ -108,16 +114,7 @@ class Plan:
             keys = {"split_seed": settings.test.seed, "shared": shared, "left_out": left_out}
             return Recorded.parse(data.table() | keys | {"tested_on": others})
 
-        files = _digests(self.data) | {
-            k: source_digest(k, p) for k, p in settings.network.own_code.items()
-        }
-        test_files = {
-            f"{name} {key}": digest
-            for name, data in self.test_data.items()
-            for key, digest in _digests(data).items()
-        }
         viewing = settings.viewing if settings.calibration.method == "implicit" else None
-        test_files |= file_digests(viewing) if viewing else {}
         for left_out in self.folds:
             data = split(self.data, left_out, trains=True)
             test_data = {
@@ -125,6 +122,7 @@ class Plan:
             }
             for each in (data, *test_data.values()):
                 _check_dataset(each, trains=each is data)
+            digests = digests_for(data, settings.network, test_data, viewing)
             for seed in range(settings.seeds):
                 yield Run(
                     arm=arm,
@@ -137,8 +135,9 @@ class Plan:
                     viewing=viewing,
                     test=Testing.parse(Testing.own_keys(dict(settings.test))),
                     test_data=test_data,
-                    files=files,
-                    test_files=test_files,
+                    files=digests["files"],
+                    test_files=digests["test_files"],
+                    code=digests["code"],
                 )
 
 
@@ -148,10 +147,11 @@ def _section(table: Table, key: str) -> Table:
     return table.get(key, {})
 
 
-def _test_keys(table: Table, sources: Sources, test: Table) -> Table:
+def _test_keys(table: Table, sources: Sources, test: Table, frames_each: int) -> Table:
     """An arm is tested on the rig that it was trained on, unless `test` says otherwise."""
     scene = _scene_table(test.get("scene", sources.scene))
-    return merge(scene, {"rig": table.get("rig", {})}, Scene.own_keys(test))
+    people = {"frames_each": min(scene["people"]["frames_each"], frames_each)}
+    return merge(scene, {"rig": table.get("rig", {}), "people": people}, Scene.own_keys(test))
 
 
 def _scene_table(name: str) -> Table:
@@ -166,15 +166,20 @@ def _read_scene(name: str, content: bytes) -> Table:
     return Scene.from_tables(read_toml(name, BUILTIN_SCENES, "scene"), prefix=f"{name}: ").table()
 
 
-def _digests(data: Data) -> dict[str, str]:
-    return data.file_digests() if isinstance(data, Scene) else {"dataset": data.open().digest}
-
-
+@remembered()
 def _check_dataset(data: Data, trains: bool) -> None:
     if isinstance(data, Recorded):
         data.open().cameras  # noqa: B018
         data.targets_mm()
         data.check_trainable() if trains else data.test_rows()
+
+
+def _check_sizes(condition: Condition, data: Data, tests: list[Data]) -> None:
+    network = condition.network
+    if condition.tracker.kind == "network":
+        check_training(network, condition.train, data if isinstance(data, Scene) else None)
+        for scene in (test for test in tests if isinstance(test, Scene)):
+            check_test(network, condition.test.samples, scene)
 
 
 def _check_trackers(condition: Condition, data: Data, tests: list[Data]) -> None:

@@ -1,6 +1,5 @@
 """A study's stored results, as data frames. The report and its figures read nothing else."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,46 +7,19 @@ from typing import Any, Self
 
 import pandas as pd
 
-from gazerig.studies.arms import FLOOR, Arm, expand
+from gazerig.studies.arms import FLOOR, ROUGH, Arm, expand
 from gazerig.studies.comparisons import Comparison, compare, wanted
-from gazerig.studies.folder import RunFolder, StudyFolder
-from gazerig.studies.measuring import Clusters, measure_all
-from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, ORIGIN_METRICS, base_metric
+from gazerig.studies.folder import StudyFolder
+from gazerig.studies.measuring import Clusters, kept_by_both, measure_all
+from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, ORIGIN_METRICS, base_metric, lost_of
 from gazerig.studies.parameters import explained
-from gazerig.studies.run import Run
+from gazerig.studies.run_result import RunResult, check_together
 from gazerig.studies.schema import Outline
 from gazerig.studies.statistics import Estimate, Measured, estimate
 from gazerig.synth.settings import InputError
 
-ROUGH = "rough-distance"
-"""The floor of a tracker that puts each origin at the detection and the rough distance."""
-TEXT_COLUMNS = dict.fromkeys(("test_set", "person", "group", "observer", "refusal", "eye"), "str")
-
-
-@dataclass(frozen=True)
-class RunResult:
-    run: Run
-    folder: RunFolder
-    errors: pd.DataFrame
-    """One row for each test set, sample and eye."""
-    curve: pd.DataFrame
-    """Empty for a tracker that is not trained."""
-    record: dict[str, Any]
-
-    @classmethod
-    def read(cls, folder: RunFolder) -> Self:
-        run = folder.read_run()
-        errors = pd.read_csv(
-            folder.errors, dtype=TEXT_COLUMNS, keep_default_na=False, na_values=[""]
-        )
-        smaller = {"float64": "float32", "str": "category", "object": "category"}
-        errors = errors.astype({name: smaller.get(str(t), t) for name, t in errors.dtypes.items()})
-        stored = errors["test_set"].unique()  # perhaps with a spreadsheet's guard on them
-        errors["test_set"] = errors["test_set"].cat.rename_categories(
-            dict(zip(stored, run.test_data, strict=True))
-        )
-        curve = pd.read_csv(folder.curve) if run.trains else pd.DataFrame()
-        return cls(run, folder, errors, curve, json.loads(folder.record.read_bytes()))
+ByMetric = dict[str, dict[int, Measured]]
+"""And then by seed."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,9 +38,8 @@ class Results:
         outline, plan = folder.read_outline(), folder.read_plan()
         failures = {n: folder.run(n).why_unfinished() for n in plan if not folder.run(n).finished}
         broken = {plan[name] for name in failures}
-        runs = [
-            RunResult.read(folder.run(name)) for name, cell in plan.items() if cell not in broken
-        ]
+        runs = [RunResult.read(folder, name) for name, cell in plan.items() if cell not in broken]
+        check_together(folder, runs)
         return cls(folder, outline, runs, failures)
 
     def __repr__(self) -> str:
@@ -141,7 +112,7 @@ class Results:
         """The arm whose test frames the rough floor is measured on."""
         return FLOOR if FLOOR in self._by_arm else self.runs[0].run.arm
 
-    @property
+    @cached_property
     def test_sets(self) -> list[str]:
         return list(dict.fromkeys(name for result in self.runs for name in result.run.test_data))
 
@@ -171,9 +142,18 @@ class Results:
         return found
 
     def compare_if_known(self, arm: str, against: str, metric: str) -> Comparison | None:
-        ours, theirs = (self._measured.get(name, {}).get(metric, {}) for name in (arm, against))
-        trains = any(r.run.trains for name in (arm, against) for r in self._by_arm.get(name, []))
-        return compare(arm, against, metric, ours, theirs, trains)
+        names, lost = (arm, against), lost_of(metric)
+        trains = any(r.run.trains for name in names for r in self._by_arm.get(name, []))
+        ours, theirs = (self._measured.get(name, {}) for name in names)
+        losses = compare(arm, against, lost, ours.get(lost, {}), theirs.get(lost, {}), trains)
+        if metric == lost:
+            return losses
+        if all(name in self._by_arm for name in names) and any(map(self._loses_eyes, names)):
+            ours, theirs = self._over_common_eyes(arm, against)
+        found = compare(arm, against, metric, ours.get(metric, {}), theirs.get(metric, {}), trains)
+        return (
+            found._replace(lost_percent=(losses.ours, losses.theirs)) if found and losses else found
+        )
 
     def estimate(self, arm: str, metric: str = "angle_error_deg") -> Estimate:
         by_seed = self._measured.get(arm, {}).get(metric)
@@ -194,6 +174,35 @@ class Results:
             by_arm.setdefault(result.run.arm, []).append(result)
         return by_arm
 
+    @cached_property
+    def _clusters(self) -> Clusters:
+        return Clusters([result.errors for result in self.runs])
+
+    @cached_property
+    def _paired(self) -> dict[tuple[str, str], tuple[ByMetric, ByMetric]]:
+        return {}
+
+    def _over_common_eyes(self, arm: str, against: str) -> tuple[ByMetric, ByMetric]:
+        """Each arm's metrics, without the eyes that the other lost."""
+        if (arm, against) not in self._paired:
+            ours, theirs = (dict(self._tables(name)) for name in (arm, against))
+            both = {s: kept_by_both(ours[s], theirs[s]) for s in ours.keys() & theirs.keys()}
+            self._paired[arm, against] = (
+                self._measure(arm, {seed: pair[0] for seed, pair in both.items()}),
+                self._measure(against, {seed: pair[1] for seed, pair in both.items()}),
+            )
+        return self._paired[arm, against]
+
+    def _loses_eyes(self, arm: str) -> bool:
+        return any(result.errors["angle_error_deg"].isna().any() for result in self._by_arm[arm])
+
+    def _measure(self, arm: str, tables: dict[int, pd.DataFrame], prefix: str = "") -> ByMetric:
+        by_person, measured = self._by_arm[arm][0].run.test.by_person, ByMetric()
+        for seed, table in tables.items():
+            for name, each in measure_all(table, prefix, self._clusters, by_person, self.test_sets):
+                measured.setdefault(name, {})[seed] = each
+        return measured
+
     def _tables(self, arm: str) -> Iterator[tuple[int, pd.DataFrame]]:
         """By seed, with any folds joined."""
         results = self._by_arm[arm]
@@ -204,18 +213,11 @@ class Results:
             )
 
     @cached_property
-    def _measured(self) -> dict[str, dict[str, dict[int, Measured]]]:
-        """By arm, metric and seed."""
-        clusters = Clusters([result.errors for result in self.runs])
-        measured: dict[str, dict[str, dict[int, Measured]]] = {}
-        for arm, results in self._by_arm.items():
-            for seed, table in self._tables(arm):
-                by_person = results[0].run.test.by_person
-                for name, each in measure_all(table, "", clusters, by_person):
-                    measured.setdefault(arm, {}).setdefault(name, {})[seed] = each
-                if arm == self.rough_source:
-                    for name, each in measure_all(table, "rough_", clusters, by_person):
-                        measured.setdefault(ROUGH, {}).setdefault(name, {})[seed] = each
+    def _measured(self) -> dict[str, ByMetric]:
+        measured = {arm: self._measure(arm, dict(self._tables(arm))) for arm in self._by_arm}
+        if self.runs and ROUGH not in measured:  # version 0.1.0 let an arm take this name
+            source = self.rough_source
+            measured[ROUGH] = self._measure(source, dict(self._tables(source)), "rough_")
         return measured
 
     def _estimates(self, arms: list[str]) -> pd.DataFrame:

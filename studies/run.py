@@ -3,12 +3,12 @@
 import hashlib
 from functools import cached_property
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from gazerig.implicit.config import Viewing
 from gazerig.studies.arms import folder_name
 from gazerig.synth.scene import Scene
-from gazerig.synth.settings import Settings
+from gazerig.synth.settings import Settings, Table
 from gazerig.train3d.config import Calibration, Network, Testing, TrackerKind, Training
 from gazerig.train3d.recorded.selection import Recorded
 
@@ -33,6 +33,14 @@ class Run(Settings):
     files: dict[str, str]
     """Digests of the files that the training reads."""
     test_files: dict[str, str]
+    code: dict[str, str] = Field(default_factory=dict)
+    """Digests of gazerig's own, by subpackage. Version 0.1.0 kept none."""
+
+    def settings(self) -> Table:
+        """Without the arm's name and the digests."""
+        return self.model_dump(
+            mode="json", exclude_none=True, exclude={"arm", "files", "test_files", "code"}
+        )
 
     @property
     def left_out(self) -> str | None:
@@ -47,6 +55,16 @@ class Run(Settings):
         return self.tracker.kind == "network"
 
     @property
+    def calibrates(self) -> bool:
+        if self.viewing:
+            return True
+        return (
+            self.calibration.applies_to(self.network)
+            if self.trains
+            else self.calibration.points > 0
+        )
+
+    @property
     def work(self) -> int:
         """In samples, for showing progress."""
         return self.train.samples if self.trains else FRAME_SAMPLES * self.test.samples
@@ -54,7 +72,7 @@ class Run(Settings):
     @cached_property
     def job(self) -> str:
         """Runs that are equal in this share a trained network, or else their measured frames."""
-        trained = (self.seed, self.data, self.network, self.train, self.files)
+        trained = (self.seed, self.data, self.network, self.train, self.files, self.code)
         shared = trained if self.trains else (self.tracker.features, self.test_data)
         return hashlib.sha256(_JSON.dump_json(shared)).hexdigest()[:16]
 

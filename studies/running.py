@@ -39,7 +39,6 @@ def run_study(
     if jobs is not None and (jobs < 1 or slurm):
         raise InputError("--jobs: give 1 or more, and not with --slurm, whose file has at_once")
     cluster = Cluster.load(slurm, folder.path) if slurm else None
-    _check_own_networks(plan.runs)
     if any(run.viewing and not run.viewing.folder for run in plan.runs):
         say("note: with no viewing.folder, the pictures are generated and the viewers simulated")
     for note in plan.notes:
@@ -100,10 +99,3 @@ def _jobs(runs: Sequence[Run], waiting: list[Run]) -> dict[str, list[Run]]:
     for run in (run for run in runs if run.job in names):
         jobs.setdefault(names[run.job], []).append(run)
     return jobs
-
-
-def _check_own_networks(runs: Sequence[Run]) -> None:
-    for network in {run.network for run in runs if run.trains and run.network.own_code}:
-        from gazerig.train3d.network import build_network
-
-        build_network(network)

@@ -1,6 +1,5 @@
 """Training one model for use as a tracker: `gazerig train`."""
 
-import hashlib
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,19 +10,22 @@ import pandas as pd
 import tomli_w
 import torch
 
+from gazerig.studies.provenance import training_digests
 from gazerig.studies.schema import Recipe, Trainable
 from gazerig.studies.study import preset_table
 from gazerig.synth.camera_file import read_cameras
 from gazerig.synth.csv_file import to_csv
+from gazerig.synth.digests import digest_of, look_again
 from gazerig.synth.folders import claim, write_whole
 from gazerig.synth.recordings import Recordings
 from gazerig.synth.scene import Scene, is_scene
 from gazerig.synth.settings import InputError, Table, anchor_paths, flatten, merge, nest, show
+from gazerig.synth.source_files import code_digests
 from gazerig.train3d.config import FOR_DATASETS
 from gazerig.train3d.data import SceneData, TrainingData
 from gazerig.train3d.hardware import pick_device
+from gazerig.train3d.limits import check_training
 from gazerig.train3d.model_file import MODEL_NAME, save_model
-from gazerig.train3d.own_code import source_digest
 from gazerig.train3d.recorded.data import RecordedData
 from gazerig.train3d.recorded.selection import Recorded, is_flat
 from gazerig.train3d.training import Trained, train
@@ -41,11 +43,16 @@ class TrainingJob:
     recipe: Recipe
     notes: tuple[str, ...]
 
+    def __post_init__(self) -> None:
+        scene = self.source if isinstance(self.source, Scene) else None
+        check_training(self.recipe.network, self.recipe.train, scene)
+
     @classmethod
     def plan(
         cls, source: str | Path, preset: str = "quick", changes: Mapping[str, Any] | None = None
     ) -> Self:
         """From a scene or a dataset. Later wins: the scene, the safer defaults, preset, changes."""
+        look_again()
         changed = read_cameras(anchor_paths(nest(changes or {}), Path()))
         recipe = merge(PERSONAL, Recipe.own_keys(preset_table(preset)))
         if is_scene(source):
@@ -77,7 +84,9 @@ class TrainingJob:
         torch.set_num_threads(config.threads or torch.get_num_threads())
         settings: Table = {"seed": seed} | self.recipe.table()
         settings["train"]["threads"] = torch.get_num_threads()
-        settings["files"] = {k: source_digest(k, path) for k, path in network.own_code.items()}
+        look_again()
+        settings["files"] = training_digests(self.source, network)
+        settings["code"] = code_digests(__name__)
         with claim(folder, KIND, FORMAT):
             if (folder / MODEL_NAME).exists():
                 raise InputError(f"--out: {folder} already holds a model; name another folder")
@@ -85,15 +94,13 @@ class TrainingJob:
             if isinstance(self.source, Scene):
                 data, dropped = SceneData(self.source, network, config, seed, device), {}
                 settings |= self.source.table()
-                settings["files"] |= self.source.file_digests()
             else:
                 data = RecordedData(
                     self.source, network.crop_sizes, config, seed, device, unfinished
                 )
                 dropped, settings["dataset"] = data.crops.dropped, self.source.folder
-                settings["files"]["dataset"] = self.source.open().digest
             text = tomli_w.dumps(settings)
-            checkpoint = unfinished / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.checkpoint"
+            checkpoint = unfinished / f"{digest_of(text)}.checkpoint"
             trained = train(data, network, config, seed, on_progress, checkpoint)
             write_whole(folder / "settings.toml", text)
             write_whole(folder / "curve.csv", to_csv(pd.DataFrame(trained.curve)))

@@ -1,6 +1,7 @@
 """From a study file to the runs that it calls for.
 
 Settings are layered, and later ones win: the file, the preset, `--set`, the arm's own values.
+The default preset, which the user did not ask for, comes before the file.
 """
 
 from collections.abc import Iterator, Mapping
@@ -8,11 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from gazerig.studies.arms import FLOOR, Arm, check_count, expand, pairs
+from gazerig.studies.arms import FLOOR, Arm, check_count, check_unreserved, expand, pairs
+from gazerig.studies.idle import check_effects
 from gazerig.studies.planning import Plan
+from gazerig.studies.resolved_file import is_cut_short
 from gazerig.studies.run import Run
 from gazerig.studies.schema import Outline, Recipe, StudyFile
+from gazerig.studies.sizes import USUAL_TEST_PEOPLE, check_test_frames, check_test_people
 from gazerig.synth.camera_file import read_cameras
+from gazerig.synth.digests import look_again
 from gazerig.synth.scene import Scene
 from gazerig.synth.settings import (
     InputError,
@@ -24,6 +29,7 @@ from gazerig.synth.settings import (
     read_toml,
     show,
 )
+from gazerig.train3d.config import Testing
 from gazerig.train3d.recorded.selection import Recorded
 
 BUILTIN_STUDIES = Path(__file__).parent / "builtin"
@@ -38,6 +44,7 @@ class Study:
     runs: tuple[Run, ...]
     notes: tuple[str, ...]
     """One for each setting of the user's that is overruled, unused or perhaps misspelt."""
+    source: Path
 
     @classmethod
     def load(
@@ -47,20 +54,35 @@ class Study:
         changes: Mapping[str, Any] | None = None,
     ) -> Self:
         """A built-in study or a TOML file, with changes such as `{"train.samples": 5000}`."""
+        look_again()
+        source = Path(name_or_path).resolve()
         written = _layer(read_toml(name_or_path, BUILTIN_STUDIES, "study"))
+        if source.is_file() and is_cut_short(source):
+            raise InputError(
+                f"{name_or_path}: is cut short; run the study's own file, or if you removed the "
+                "last line yourself, remove the first too"
+            )
         changed = _layer(anchor_paths(nest(changes or {}), Path())) | (
             {"preset": preset} if preset else {}
         )
         outline = Outline.parse(Outline.own_keys(merge(written, changed)))
-        from_preset = _layer(preset_table(outline.preset, outline.presets))
+        presets = outline.presets
+        if "preset" not in written | changed:
+            sizes = flatten(PRESETS[outline.preset])
+            own_sizes = nest({k: v for k, v in flatten(written).items() if k in sizes})
+            presets = merge({outline.preset: own_sizes}, presets)
+        from_preset = _layer(preset_table(outline.preset, presets))
         layered = merge(written, from_preset, changed)
 
         outline = Outline.parse(Outline.own_keys(layered))
-        arms, base = expand(outline), Plan.of(layered, {})
+        arms = expand(outline)
+        check_unreserved(outline.arms)
+        frames_each = _most_frames_each(layered, arms)
+        base = Plan.of(layered, {}, frames_each)
         _check_references(outline, arms, base.settings)
-        plans = {name: _plan(layered, arm) for name, arm in arms.items()}
+        plans = {name: _plan(layered, arm, frames_each) for name, arm in arms.items()}
         if outline.origins and _has_floor(base, plans):
-            plans[FLOOR] = Plan.of(layered, FLOOR_KEYS)
+            plans[FLOOR] = Plan.of(layered, FLOOR_KEYS, frames_each)
         check_count(outline.seeds * sum(len(p.folds) for name, p in plans.items() if name != FLOOR))
 
         trained_on = {p.data.folder for p in plans.values() if isinstance(p.data, Recorded)}
@@ -73,12 +95,17 @@ class Study:
         runs = [
             run for name, plan in plans.items() for run in plan.runs(name, trained_on, tested_on)
         ]
+        check_test_frames(runs)
+        check_effects(outline, arms, runs)
+        if len(arms) > 1:
+            check_test_people(runs)
         notes = [*_overruled(outline, written, from_preset, changed)]
         notes += [note for plan in plans.values() for note in plan.notes]
         return cls(
             _resolved(base.settings, layered, from_preset, arms),
             tuple(sorted(runs, key=lambda run: (run.seed, not run.trains))),
             tuple(dict.fromkeys(notes)),
+            source,
         )
 
 
@@ -95,9 +122,18 @@ def _layer(table: Table) -> Table:
     return read_cameras(table) | ({"vary": flatten(vary)} if isinstance(vary, dict) else {})
 
 
-def _plan(layered: Table, arm: Arm) -> Plan:
+def _most_frames_each(layered: Table, arms: dict[str, Arm]) -> int:
+    """One number for all the arms, so that a sample shows the same person in each."""
+    usual = flatten(layered).get("test.samples", Testing().samples)
+    counts = [flatten(arm.own).get("test.samples", usual) for arm in arms.values()]
+    # Planning refuses any other value.
+    least = min((int(n) for n in counts if isinstance(n, int | float) and 0 < n < 2**63), default=0)
+    return max(least // USUAL_TEST_PEOPLE, 1)
+
+
+def _plan(layered: Table, arm: Arm, frames_each: int) -> Plan:
     try:
-        return Plan.of(layered, arm.own)
+        return Plan.of(layered, arm.own, frames_each)
     except InputError as error:
         key = str(error).partition(":")[0]
         if any(f"{factor}.".startswith(f"{key}.") for factor in arm.levels):

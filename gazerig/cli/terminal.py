@@ -27,10 +27,10 @@ def print_results(results: "Results") -> None:
     for sheet in () if results.outline.questions else tables.comparisons(results):
         print_sheet(sheet)
     for caution in cautions(results):
-        console.print(f"\n{caution}")
+        console.print(f"\n{_plain(caution)}")
     for found in answers(results):
         console.print(f"\n{found.question.ask}", style="bold")
-        console.print(f"{found.verdict} {found.sentence}")
+        console.print(f"{found.verdict} {_plain(found.sentence)}")
     if any(each.verdict == ONE_SEED for each in results.compared):
         console.print(f"\n{ONE_SEED_ADVICE}", soft_wrap=True)
     console.print()
@@ -47,11 +47,18 @@ def print_sheet(sheet: "Sheet", intervals: bool = True) -> None:
     )
     table = Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), show_edge=False)
     for row in sheet.rows:
-        table.add_row(*(str(c) if intervals or isinstance(c, str) else c.value for c in row))
+        table.add_row(
+            *(_plain(str(c) if intervals or isinstance(c, str) else c.value) for c in row)
+        )
     # Better that a narrow terminal wraps the lines than that names and numbers are cut.
     console = Console(markup=False, highlight=False, emoji=False, width=TABLE_COLUMNS)
-    console.print(f"\n{sheet.title}", style="bold")
+    console.print(f"\n{_plain(sheet.title)}", style="bold")
     console.print(table)
+
+
+def _plain(text: str) -> str:
+    """Windows's code pages have no true minus sign."""
+    return text.replace("−", "-")
 
 
 def print_residuals(calibration: "PersonalCalibration") -> None:

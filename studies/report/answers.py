@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gazerig.studies.arms import pairs
-from gazerig.studies.comparisons import HIGHER, LOWER, UNSHOWN, Comparison
+from gazerig.studies.comparisons import HIGHER, LOSES_MORE, LOWER, UNSHOWN, Comparison
 from gazerig.studies.metrics import label, quantity, suffix, with_unit
 from gazerig.studies.report.sheets import Reading
 from gazerig.studies.results import Results
 from gazerig.studies.schema import Question
 
 VERDICTS = {LOWER: "Yes.", HIGHER: "No, the reverse.", UNSHOWN: "No difference shown."}
+VERDICTS[LOSES_MORE] = "No verdict, as the better arm loses more eyes."
 ONE_SEED_ADVICE = "One seed gives no verdict of significance; run it again with --seeds 3 for one."
 
 
@@ -42,11 +43,17 @@ def answers(results: Results) -> Iterator[Answer]:
 def sentence(found: Comparison) -> str:
     metric, difference = found.metric, Reading(found.metric, found.difference, "+")
     interval = f", 95% interval {difference.interval}" * bool(difference.interval)
+    lost = " and ".join(quantity("lost_percent", share) for share in found.lost_percent)
+    kept = (
+        f" That is over the eyes that both kept: they lost {lost}."
+        if any(found.lost_percent)
+        else ""
+    )
     return (
         f"The {label(metric)} is {quantity(metric, found.ours)} for {found.arm} against "
         f"{quantity(metric, found.theirs)} for {found.against} "
         f"({change(abs(found.ours), abs(found.theirs))}; "
-        f"difference {with_unit(metric, difference.value)}{interval})."
+        f"difference {with_unit(metric, difference.value)}{interval}).{kept}"
     )
 
 

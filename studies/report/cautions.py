@@ -8,7 +8,6 @@ from gazerig.synth.scene import Scene
 from gazerig.train3d.recorded.selection import Recorded
 
 FEW_PEOPLE = 5
-UNEQUAL_LOSS_PERCENT = 5
 
 
 def cautions(results: Results) -> Iterator[str]:
@@ -17,7 +16,6 @@ def cautions(results: Results) -> Iterator[str]:
     yield from _exact_features(results)
     yield from _short_calibrations(results)
     yield from _refusals(results)
-    yield from _unequal_losses(results)
 
 
 def _few_people(results: Results) -> Iterator[str]:
@@ -69,16 +67,6 @@ def _refusals(results: Results) -> Iterator[str]:
             f"Viewing did not calibrate everyone, so some were tested uncalibrated: {counts}. "
             f"For the first, {next(iter(refused.values()))['refusal'].iloc[0]}."
         )
-
-
-def _unequal_losses(results: Results) -> Iterator[str]:
-    for pair in dict.fromkeys((each.arm, each.against) for each in results.compared):
-        ours, theirs = (results.estimate(arm, "lost_percent").value for arm in pair)
-        if abs(ours - theirs) > UNEQUAL_LOSS_PERCENT:
-            yield (
-                f"{pair[0]} loses {ours:.0f}% of the eyes and {pair[1]} {theirs:.0f}%, "
-                "so their errors are not over the same frames."
-            )
 
 
 def _without_rig(data: Recorded | Scene) -> object:

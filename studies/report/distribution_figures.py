@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from gazerig.studies.arms import FLOOR
+from gazerig.studies.arms import FLOOR, ROUGH
 from gazerig.studies.metrics import ORIGIN_METRICS, quantity
 from gazerig.studies.report.marks import (
     FLOOR_LINES,
@@ -19,7 +19,7 @@ from gazerig.studies.report.marks import (
     violins,
 )
 from gazerig.studies.report.style import WIDTH_INCHES
-from gazerig.studies.results import ROUGH, Results
+from gazerig.studies.results import Results
 
 MOST_VIOLINS, MOST_CURVES = 12, 9
 BINS, LEAST_IN_BIN = 8, 30

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gazerig.studies.arms import level_labels
-from gazerig.studies.report.marks import FLOOR_NAMES
+from gazerig.studies.arms import FLOOR_NAMES, level_labels
 from gazerig.studies.report.sheets import Reading, Sheet
 from gazerig.studies.results import Results
 from gazerig.studies.run import Run
@@ -102,7 +101,7 @@ def _calibration(run: Run, tested: pd.DataFrame) -> str:
     calibration = run.calibration
     if run.viewing:
         return f"viewing {run.viewing.images} pictures"
-    if not (calibration.applies_to(run.network) if run.trains else calibration.points):
+    if not run.calibrates:
         return "none"
     if "calibrated_on" not in tested or tested["calibrated_on"].isna().all():
         return f"{calibration.points} targets × {calibration.frames_each} frames"

@@ -62,6 +62,7 @@ def write_report(results: Results) -> None:
             }
         trained = {r.run.arm: r for r in reversed(results.trainings) if r.run.arm in results.arms}
         shown = some([arm for arm in results.arms if arm in trained], MOST_EXAMPLES)
+        places = {arm: trained[arm].folder for arm in shown}
         page = TEMPLATES.get_template("page.html").render(
             results=results,
             first=trained[shown[0]] if shown else results.runs[0],
@@ -71,7 +72,12 @@ def write_report(results: Results) -> None:
             cautions=list(cautions(results)),
             viewings=[result.run.viewing for result in viewing.implicit_runs(results).values()],
             figures=figures,
-            examples={arm: _embed(trained[arm].folder.examples.read_bytes()) for arm in shown},
+            trains=bool(shown),
+            examples={
+                arm: _embed(f.examples.read_bytes())
+                for arm, f in places.items()
+                if f.is_whole(f.examples)
+            },
             metrics=[METRICS[name] for name in results.metrics],
             machines=method_tables.machines(results),
             synthetic=all(

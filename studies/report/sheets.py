@@ -126,7 +126,7 @@ class Sheet:
 
 
 def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", _one_line(text))
 
 
 def _latex_cell(cell: str | Reading) -> str:
@@ -138,4 +138,8 @@ def _latex_cell(cell: str | Reading) -> str:
 
 
 def _latex(text: str) -> str:
-    return text.translate(str.maketrans(LATEX))
+    return _one_line(text).translate(str.maketrans(LATEX))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.splitlines())

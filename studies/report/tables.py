@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from gazerig.studies.arms import folder_name
-from gazerig.studies.metrics import ORIGIN_METRICS, heading, label, suffix, unit_of
+from gazerig.studies.arms import FLOOR_NAMES, folder_name
+from gazerig.studies.metrics import ORIGIN_METRICS, group_suffix, heading, label, suffix, unit_of
 from gazerig.studies.parameters import ANATOMY, explained_name
-from gazerig.studies.report.marks import FLOOR_NAMES
 from gazerig.studies.report.sheets import Reading, Sheet
 from gazerig.studies.results import Results
 from gazerig.studies.statistics import Estimate
@@ -33,7 +32,7 @@ def by_part(results: Results) -> Iterator[Sheet]:
         )
         kinds = {
             "depth": {f"{_signed(depth)} mm": suffix(test_set, depth) for depth in depths_mm},
-            "group": {group: f"{suffix(test_set)}@{group}" for group in groups},
+            "group": {group: group_suffix(test_set, group, results.test_sets) for group in groups},
         }
         for kind, endings in ((kind, e) for kind, e in kinds.items() if len(e) > 1):
             parts = {part: dict(_rows(results, ending)) for part, ending in endings.items()}
@@ -105,14 +104,17 @@ def anatomy_explained(results: Results) -> Iterator[Sheet]:
 
 def _rows(results: Results, ending: str) -> Iterator[tuple[str, list[str | Reading]]]:
     """Each arm that has a figure here, and then the floors beside the origin's metrics."""
-    for arm in [*results.arms, *FLOOR_NAMES]:
+    for arm in dict.fromkeys([*results.arms, *FLOOR_NAMES]):
         shown = results.metrics if arm in results.arms else ORIGIN_METRICS
         found = [
             results.estimate(arm, m + ending) if m in shown else Estimate(math.nan)
             for m in results.metrics
         ]
         if not all(math.isnan(each.value) for each in found):
-            yield FLOOR_NAMES.get(arm, arm), list(map(Reading, results.metrics, found))
+            yield (
+                arm if arm in results.arms else FLOOR_NAMES[arm],
+                list(map(Reading, results.metrics, found)),
+            )
 
 
 def _describe(results: Results, test_set: str) -> str:

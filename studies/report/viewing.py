@@ -10,7 +10,8 @@ from gazerig.implicit.viewed import CELL_DEG
 from gazerig.studies.report.marks import short
 from gazerig.studies.report.sheets import Reading, Sheet
 from gazerig.studies.report.style import COLOURS, TRUTH_COLOUR, WIDTH_INCHES
-from gazerig.studies.results import Results, RunResult
+from gazerig.studies.results import Results
+from gazerig.studies.run_result import RunResult
 from gazerig.synth.settings import Table, flatten
 
 COMPARED = {

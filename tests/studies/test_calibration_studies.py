@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,8 +39,10 @@ def test_arms_that_differ_only_after_training_share_one_network(tmp_path):
     command = ["study", tmp_path / "study.toml", "--out", tmp_path / "out"]
     assert gazerig(*command).exit_code == 0
     assert gazerig(*command, "--set=arms.later.calibration.method=svr").exit_code == 0
-    records = {path.read_text() for path in tmp_path.glob("out/runs/[nfl]*/record.json")}
-    assert len(records) == 1  # with one training time
+    records = [
+        json.loads(path.read_text()) for path in tmp_path.glob("out/runs/[nfl]*/record.json")
+    ]
+    assert len({record["train_seconds"] for record in records}) == 1
 
     values = pd.read_csv(tmp_path / "out/summary.csv").pivot(
         index="arm", columns="metric", values="value"
