@@ -28,11 +28,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     """A TOML block opens with its file's name. A study file is only planned."""
     monkeypatch.chdir(tmp_path)
     if folder := {"recordings.md": "my-recordings", "screen.md": "calibration"}.get(page.name):
-        render_dataset(
-            Scene.load("nir", {"people.frames_each": 2}),
-            6 if page.name == "screen.md" else 10,
-            folder,
-        )
+        render_dataset(Scene.load("nir", {"people.frames_each": 2}), 10, folder)
     for block in blocks(page, "toml"):
         path = Path(block.splitlines()[0].removeprefix("# "))
         path.write_text(block, "utf-8")

@@ -12,10 +12,13 @@ import pytest
 
 from commands import contents, gazerig, numbers
 from gazerig import read_study
+from gazerig.implicit.config import Viewing
+from gazerig.implicit.library import viewings_of
 from gazerig.studies import job, running
 from gazerig.studies.folder import StudyFolder
 from gazerig.studies.provenance import JOB, what_changed
 from gazerig.studies.results import Results
+from gazerig.studies.single import TrainingJob
 from gazerig.studies.study import Study
 from gazerig.synth import InputError
 from gazerig.synth.source_files import code_digests
@@ -219,3 +222,38 @@ def test_shut_eyes_are_lost_for_a_network_too(tmp_path):
     changes = {"test.people.blinks": 1, "test.samples": 150}
     results = running.run_study(study, tmp_path / "out", changes=changes)
     assert results.estimate("base", "lost_percent").value == pytest.approx(100 / 3, abs=10)
+
+
+def test_viewing_is_made_again_when_cut_short_and_knows_its_pictures(tmp_path):
+    pictures = shutil.copytree(
+        next(iter(viewings_of(Viewing()).images.values())).parents[1], tmp_path / "v"
+    )
+    changes = {"scene": "two-lights", "tracker.kind": "eye-model", "calibration.method": "implicit"}
+    changes |= {"viewing": {"folder": pictures, "maps": "centre", "images": 2}, "test.samples": 1}
+    arguments = write(tmp_path, {"study.toml": STUDY}), tmp_path / "out"
+    path = running.run_study(*arguments, changes=changes).runs[0].folder.viewing
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(InputError, match=r"viewing\.npz: is missing, cut short"):
+        read_study(tmp_path / "out")
+    assert not running.run_study(*arguments, changes=changes).failures
+    assert zipfile.is_zipfile(path)
+
+    content = (picture := next(pictures.glob("stimuli/*"))).read_bytes()
+    picture.write_bytes(content[:-50] + bytes([content[-50] ^ 1]) + content[-49:])
+    with pytest.raises(InputError, match=r"before the viewing\.folder was changed"):
+        running.run_study(*arguments, changes=changes)
+
+
+def test_a_training_does_not_resume_from_other_code(tmp_path):
+    def stop(samples):
+        if samples == 192:
+            raise KeyboardInterrupt
+
+    write(tmp_path, FILES)
+    sizes = {"samples": 192, "validations": 2, "validation_samples": 1, "threads": 1}
+    changes = {"network.trunk": f"{tmp_path / 'net.py'}:trunk", "train": sizes}
+    with pytest.raises(KeyboardInterrupt):
+        TrainingJob.plan("nir", changes=changes).run(tmp_path / "model", 0, stop)
+    write(tmp_path, {"helper.py": "CHANGED = True"})
+    TrainingJob.plan("nir", changes=changes).run(tmp_path / "model", 0, (seen := []).append)
+    assert seen == [96, 192]
