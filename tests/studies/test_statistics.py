@@ -60,6 +60,36 @@ def test_over_people_alone_it_is_students_interval_however_many_frames_repeat():
         assert estimate({0: measure(means[person], person, PEOPLE)})[1:] == pytest.approx(expected)
 
 
+def by_seed(*errors):
+    return {s: measure(np.array(row), np.arange(3), 3) for s, row in enumerate(errors)}
+
+
+def test_an_interval_over_seeds_and_people_worked_by_hand():
+    # The seeds' means are 2 and 4: a variance of 2 / 2, with 1 degree of freedom. The people lie
+    # (-1, 0, 1) and (-3, 0, 3) from those: a covariance of 3, so 3 / 3, with 2 degrees.
+    reach = stats.t.ppf(0.975, 1 / (0.5 / 1 + 0.5 / 2)) * np.sqrt(1 + 1)
+    assert estimate(by_seed([1, 2, 3], [1, 4, 7])) == pytest.approx((3, 3 - reach, 3 + reach))
+
+
+def test_by_hand_people_on_whom_the_seeds_disagree_add_nothing():
+    assert estimate(by_seed([1, 2, 3], [7, 4, 1])) == pytest.approx((3, -9.706, 15.706), abs=1e-3)
+
+
+def test_by_hand_a_difference_is_paired_by_person():
+    ours, theirs = by_seed([11, 22, 33], [10, 20, 30]).values()
+    reach = 4.3027 / np.sqrt(3)  # the differences are 1, 2 and 3
+    assert estimate({0: ours.minus(theirs)}) == pytest.approx((2, 2 - reach, 2 + reach), abs=1e-3)
+    assert ours.times(-2).shares == pytest.approx([22 / 3, 0, -22 / 3])
+
+
+def test_an_sd_worked_by_hand():
+    found = measure(np.array([1, 1, 4, np.nan]), np.arange(4), 4, "std")
+    assert found.value == pytest.approx(np.sqrt(3))
+    # The squares 1, 1 and 4 lie -1, -1 and 2 from their mean, and √ has a slope of 1 / (2 SD).
+    expected = np.array([-1, -1, 2, np.nan]) / 3 / (2 * np.sqrt(3))
+    assert found.shares == pytest.approx(expected, nan_ok=True)
+
+
 def test_each_person_can_count_equally():
     person, values = np.array([0, 0, 0, 1, 1]), np.array([1, 1, 1, 5, np.nan])
     assert measure(values, person, 2).value == 2

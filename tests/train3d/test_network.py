@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from gazerig.geometry import PAPER_CROPS, CropSize, Plane, Ray
+from gazerig.geometry import PAPER_CROPS, CropSize, Plane, Ray, View
 from gazerig.studies.study import Study
 from gazerig.synth import InputError
 from gazerig.train3d import losses
@@ -13,7 +13,7 @@ from gazerig.train3d.config import Network
 from gazerig.train3d.evaluation import ray_errors
 from gazerig.train3d.examples import Source
 from gazerig.train3d.model_file import load_model, save_model
-from gazerig.train3d.network import GazeNetwork
+from gazerig.train3d.network import GazeNetwork, Inputs
 
 
 def examples(scene, config, count=4):
@@ -69,6 +69,30 @@ def test_dividing_by_c_pivots_the_ray_at_the_cameras_plane(scene, direction_over
         for c in (0.8, 1.2)
     )
     assert torch.allclose(near, far, atol=0.01) == direction_over_c
+
+
+@pytest.mark.parametrize(
+    ("distance_from", "training", "expected"),
+    [
+        ("both", True, [[127, 127], [348, 348], [569, 569]]),
+        ("both", False, [[127, 127], [348, 348], [569, 569]]),
+        ("own", True, [[17, 27], [38, 48], [59, 69]]),
+        ("own", False, [[17, 27], [38, 48], [59, 69]]),
+        ("mixed", True, [[176, 275], [382, 481], [594, 693]]),
+        ("mixed", False, [[172, 271], [384, 483], [596, 695]]),
+    ],
+)
+def test_which_eyes_and_frames_reach_each_distance(distance_from, training, expected):
+    """Each image's feature is a digit, and the head writes down the digits that it is given."""
+    network = GazeNetwork(Network(distance_from=distance_from)).train(training)
+    eyes, faces = torch.tensor([[1.0, 2], [3, 4], [5, 6]]), torch.tensor([7.0, 8, 9])
+    digits = 2 if distance_from == "own" else 3
+    network.distance_head = torch.nn.Linear(digits, 1, bias=False)
+    network.distance_head.weight.data = torch.tensor([[100.0, 10.0, 1.0][-digits:]])
+    network.eye_trunk.forward = lambda _: eyes.reshape(6, 1)
+    network.face_trunk.forward = lambda _: faces[:, None]
+    inputs = Inputs(torch.zeros(3, 2, 8, 8), torch.zeros(3, 8, 8), View(None, None), None)
+    assert_close(network.features(inputs).correction, 1 + torch.tensor(expected) / 10)
 
 
 def test_hinges_are_zero_inside_and_linear_outside():
