@@ -97,8 +97,8 @@ def gpu_backend() -> ModuleType:
         import numba_cuda  # noqa: F401
 
         from gazerig.synth.kernel import gpu
-    except ImportError:
+    except ImportError as error:
         raise InputError(
-            'device: rendering on a GPU needs the extra: pip install ".[cuda]"'
+            f'device: rendering on a GPU needs the extra ({error}): pip install ".[cuda]"'
         ) from None
     return gpu

@@ -1,6 +1,7 @@
-"""The kernel's entry point on CUDA: the same stages as on the CPU, with a tile of one pixel."""
+"""The kernel's entry points on CUDA: the same stages as on the CPU, with a tile of one pixel.
 
-from typing import Any
+There is one for each kind of head, because a launch takes no None for an argument.
+"""
 
 import numpy as np
 import torch
@@ -15,9 +16,26 @@ from gazerig.synth.settings import InputError
 BLOCK_THREADS = 128
 
 
-def cast_pixels(
+@cuda.jit(fastmath=True)
+def cast_modelled(
     frames: Floats,
-    baked: Baked,
+    lights: Floats,
+    views: Floats,
+    pixels: Floats,
+    grey: Bytes,
+    parts: Bytes,
+    distance_mm: Floats,
+) -> None:
+    index = cuda.grid(1)
+    if index < grey.size:
+        tile = cuda.local.array((ROWS, 1), np.float32)
+        cast_pixel(frames, None, lights, views, pixels, index, tile, grey, parts, distance_mm)
+
+
+@cuda.jit(fastmath=True)
+def cast_baked(
+    frames: Floats,
+    baked: Floats,
     lights: Floats,
     views: Floats,
     pixels: Floats,
@@ -29,9 +47,6 @@ def cast_pixels(
     if index < grey.size:
         tile = cuda.local.array((ROWS, 1), np.float32)
         cast_pixel(frames, baked, lights, views, pixels, index, tile, grey, parts, distance_mm)
-
-
-KERNEL = cuda.jit(fastmath=True)(cast_pixels)
 
 
 def cast(
@@ -46,18 +61,15 @@ def cast(
     """torch owns the memory and the stream, so the pixels never leave the GPU."""
     if not (device.startswith("cuda") and torch.cuda.is_available()):
         raise InputError(f'device: torch finds no CUDA GPU named {device!r}; use "cpu"')
-    inputs = [
-        a if a is None else torch.as_tensor(a, device=device)
-        for a in (frames, baked, lights, views, pixels)
-    ]
+    kernel = cast_modelled if baked is None else cast_baked
+    given = frames, baked, lights, views, pixels
+    inputs = [torch.as_tensor(array, device=device) for array in given if array is not None]
     outputs = [
         torch.empty(shape, dtype=getattr(torch, kind), device=device) for shape, kind in layout
     ]
     place = outputs[0].device
     with cuda.gpus[place.index]:
         stream = cuda.external_stream(torch.cuda.current_stream(place).cuda_stream)
-        arrays: list[Any] = [
-            t if t is None else cuda.as_cuda_array(t, sync=False) for t in inputs + outputs
-        ]
-        KERNEL[-(-outputs[0].numel() // BLOCK_THREADS), BLOCK_THREADS, stream](*arrays)
+        arrays = [cuda.as_cuda_array(tensor, sync=False) for tensor in inputs + outputs]
+        kernel[-(-outputs[0].numel() // BLOCK_THREADS), BLOCK_THREADS, stream](*arrays)
     return outputs
