@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import os
 import statistics
 import tempfile
 import time
@@ -29,6 +30,7 @@ SEED, CPU = 4711, torch.device("cpu")
 SCENE = Scene.load("supplement", {"people.frames_each": 1})
 ONE_VALIDATION = {"validations": 1, "validation_samples": 4}
 PAPER_STEPS = 4
+COMPILED_STEPS = {"quick": 200, "paper": 10}
 SHAPE_KEYS = (
     "trunk",
     "eye_px",
@@ -82,6 +84,32 @@ def paper_network() -> None:
         print(f"The paper's network, {way:22}{rate:6.1f} samples/s{rate / rates[0]:6.2f}×")
 
 
+def first_step_and_rate(preset: str, compiled: bool) -> tuple[float, float]:
+    """On one thread, as in a study, but on all of them for the paper's network."""
+    table = PRESETS[preset]
+    config = Training.parse(table.get("train", {}) | ONE_VALIDATION | {"compile": compiled})
+    config = config.model_copy(update={"samples": config.batch_size * COMPILED_STEPS[preset]})
+    if preset != "paper":
+        torch.set_num_threads(1)
+    times = [time.perf_counter()]
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+        network = Network.parse(table.get("network", {}))
+        train(SCENE, network, config, SEED, lambda samples: times.append(time.perf_counter()))
+    return times[1] - times[0], steady_rate(times[2:-1], config.batch_size)
+
+
+def compiling() -> None:
+    for preset in COMPILED_STEPS:
+        (eager_s, eager), (compiled_s, compiled) = alone(
+            first_step_and_rate, [(preset, False), (preset, True)]
+        )
+        print(
+            f"train.compile, {preset:6}{eager:7.1f} to{compiled:7.1f} samples/s"
+            f"{compiled / eager:6.2f}×, after {compiled_s - eager_s:.0f} s for each batch size"
+        )
+
+
 def files() -> None:
     torch.set_num_threads(1)
     network, scene = (
@@ -131,7 +159,9 @@ def recipes() -> None:
 
 if __name__ == "__main__":
     PARTS = {"paper-network": paper_network, "files": files, "recipes": recipes}
+    USUAL = list(PARTS)
+    PARTS["compiling"] = compiling  # it needs a C++ compiler, and minutes for that alone
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=PARTS, help="may repeat")
-    for part in parser.parse_args().only or PARTS:
+    for part in parser.parse_args().only or USUAL:
         PARTS[part]()

@@ -23,20 +23,21 @@ def worker_environment() -> dict[str, str]:
     return ONE_BLAS_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
 
 
+def wants_gpu(run: Run) -> bool:
+    return run.trains and run.train.device != "cpu"
+
+
 def usable_gpus(runs: list[Run]) -> list[str]:
     """As `CUDA_VISIBLE_DEVICES` names them; none if no run would use one."""
-    wanting = {run.train for run in runs if run.trains and run.train.device != "cpu"}
+    wanting = {run.train for run in runs if wants_gpu(run)}
     if not wanting:
         return []
-    import torch
-
-    from gazerig.train3d.hardware import pick_device
+    from gazerig.train3d.hardware import pick_device, supported_gpus
 
     for config in wanting:
         pick_device(config)
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    count = torch.cuda.device_count()
-    return listed.split(",")[:count] if listed else list(map(str, range(count)))
+    return [listed.split(",")[index] if listed else str(index) for index in supported_gpus()]
 
 
 class Pool:
@@ -49,6 +50,10 @@ class Pool:
         at_once: int | None,
         gpus: list[str],
     ) -> None:
+        # Jobs with no use for a GPU follow in a pool of their own, so as not to queue for one.
+        others = {name: runs for name, runs in jobs.items() if gpus and not wants_gpu(runs[0])}
+        self.following = Pool(folder, others, at_once, []) if others else None
+        jobs = {name: runs for name, runs in jobs.items() if name not in others}
         self.folder, self.gpus, self.waiting = folder, gpus, deque(jobs.items())
         threads = max(runs[0].train.threads or 1 for runs in jobs.values())
         self.at_once = at_once or len(gpus) or max(usable_cores() // threads, 1)
@@ -70,7 +75,7 @@ class Pool:
                     self.changed.notify_all()
                     while self.workers:
                         self.workers.popitem()[1].kill()
-        return self.failures
+        return self.failures | (self.following.run(on_progress) if self.following else {})
 
     def _serve(self, slot: int, on_progress: Callable[[str, int], None]) -> None:
         while True:

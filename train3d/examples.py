@@ -2,10 +2,11 @@
 
 import math
 import time
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from importlib.util import find_spec
+from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ from gazerig.geometry import CropSizes, View
 from gazerig.geometry.vectors import Array, FloatArray
 from gazerig.synth import Crops, Scene, render_crops
 from gazerig.synth.streams import IndexArray, Split, Streams
+from gazerig.synth.threads import usable_cores
 from gazerig.train3d.config import Training
 from gazerig.train3d.network import Inputs
 
@@ -43,6 +45,19 @@ class Examples:
 @dataclass
 class Clock:
     seconds: float = 0
+
+
+@cache
+def rendering_device(device: torch.device) -> str:
+    """The training's own GPU, if one sample can be drawn on it."""
+    if device.type == "cpu":
+        return "cpu"
+    try:
+        render_crops(Scene.load("nir"), [0], device=str(device))
+    except Exception as error:  # a missing library, compiler or driver each raises its own kind
+        warnings.warn(f"Rendering on all the CPU's cores, not on the GPU. {error}", stacklevel=1)
+        return "cpu"
+    return str(device)
 
 
 @dataclass(frozen=True)
@@ -72,8 +87,9 @@ class Source:
             split=self.split,
             sizes=self.sizes,
             offsets=offsets,
-            threads=torch.get_num_threads(),
-            device=str(self.device) if find_spec("numba_cuda") else "cpu",
+            # Jobs on the CPU share its cores. One on a GPU needs them all to be kept fed.
+            threads=torch.get_num_threads() if self.device.type == "cpu" else usable_cores(),
+            device=rendering_device(self.device),
         )
         self.clock.seconds += time.perf_counter() - started
         return crops

@@ -1,7 +1,8 @@
 """The network: section 3.3 of Lindén et al."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -57,6 +58,7 @@ class GazeNetwork(nn.Module):
     calibration_covariance: Tensor
     """(eyes × N, eyes × N)"""
     trains_in_bfloat16 = False
+    _compiled_trunks: Callable[..., tuple[Tensor, Tensor]] | None = None
 
     def __init__(self, config: Network) -> None:
         super().__init__()
@@ -69,16 +71,26 @@ class GazeNetwork(nn.Module):
         self.register_buffer("mean_calibration", torch.zeros(2, config.calibration_parameters))
         self.register_buffer("calibration_covariance", torch.eye(2 * config.calibration_parameters))
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_compiled_trunks": None}  # it cannot be pickled
+
+    def compile_trunks(self) -> None:
+        """For training alone, whose batches come in at most two sizes, where tests' come in any."""
+        # The graphs of earlier networks would count toward torch's limit on recompiling.
+        torch.compiler.reset()
+        self._compiled_trunks = torch.compile(_run_trunks, dynamic=False)
+
     def forward(self, inputs: Inputs, calibration: Tensor | None = None) -> Prediction:
         return self.project(self.features(inputs), calibration)
 
     def features(self, inputs: Inputs) -> Features:
         eyes, face = _standardise(inputs.eyes.flatten(0, 1)), _standardise(inputs.face)
+        run_trunks = (self._compiled_trunks if self.training else None) or _run_trunks
         # Only the trunks: the heads regress to finer than bfloat16 can hold.
         with torch.autocast(
             eyes.device.type, torch.bfloat16, self.training and self.trains_in_bfloat16
         ):
-            eyes, face = self.eye_trunk(eyes), self.face_trunk(face)
+            eyes, face = run_trunks(self, eyes, face)
         eyes, views = eyes.float().unflatten(0, (-1, 2)), inputs.eye_views
         correction = 1 + CORRECTION_UNIT * self.distance(eyes, face.float())
         return Features(
@@ -163,6 +175,11 @@ def build_network(config: Network) -> GazeNetwork:
     if config.model:
         return call_own("network.model", config.model, config, GazeNetwork)
     return GazeNetwork(config)
+
+
+def _run_trunks(network: GazeNetwork, eyes: Tensor, face: Tensor) -> tuple[Tensor, Tensor]:
+    """A function of our own, because the compiler starts no graph inside torch's modules."""
+    return network.eye_trunk(eyes), network.face_trunk(face)
 
 
 def _standardise(grey: Tensor) -> Tensor:
