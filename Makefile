@@ -1,14 +1,20 @@
 PYTHON ?= python3
 OUT ?= results/supplement
+CUDA ?= $(shell command -v nvidia-smi 2>/dev/null)
 BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install study test lint bench docs
+.PHONY: install study test floors lint bench docs
 
-install: .venv/installed
+install: .venv/installed $(if $(CUDA),.venv/installed-cuda)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[gl,onnx,slurm,dev]"
+	$(PIP_INSTALL) --editable ".[gl,onnx,slurm,dev]"
+	touch $@
+
+.venv/installed-cuda: .venv/installed
+	$(PIP_INSTALL) --editable ".[cuda]"
 	touch $@
 
 study: install
@@ -16,6 +22,9 @@ study: install
 
 test: install
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+
+floors: install
+	$(BIN)/python tests/floors.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,8 +1,13 @@
+import os
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+
+import pytest
+
+from commands import gazerig
 
 ROOT = Path(__file__).parent.parent
 LAYERS = ["geometry", "synth", "train3d", "implicit", "studies"]
@@ -31,6 +36,46 @@ def test_the_wheel_holds_the_whole_tree_even_from_a_clone_without_links(tmp_path
     )
     with zipfile.ZipFile(next(tree.glob("dist/*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info" not in name} == expected
+
+
+@pytest.mark.parametrize("pinned", [True, False], ids=["constraints", "newest"])
+def test_the_cuda_extra_resolves_beside_the_default_linux_torch(pinned):
+    """That torch fixes the version of CUDA; a CPU build hides a clash. No wheel is fetched."""
+
+    def resolve(*arguments, lines=""):
+        command = [sys.executable, "-m", "uv", "pip", "compile", "--no-header", "--no-annotate"]
+        command += ["--python", sys.executable, "--python-platform", "x86_64-manylinux_2_28"]
+        return subprocess.run(
+            [*command, *arguments], input=lines, cwd=ROOT, capture_output=True, text=True
+        )
+
+    pins = ["--constraints", "constraints.txt"] * pinned
+    alone = resolve("-", *pins, lines="torch")
+    if alone.returncode and os.environ.get("GAZERIG_TEST_CUDA") != "required":
+        pytest.skip(f"uv cannot look up torch, as when offline: {alone.stderr}")
+    assert "cuda-toolkit==" in alone.stdout, alone.stderr
+    # Left free, the resolver would mend a clash by going back to an older torch.
+    torch = next(line for line in alone.stdout.splitlines() if line.startswith("torch=="))
+    both = resolve("pyproject.toml", "-", "--extra", "cuda", *pins, lines=torch)
+    assert "numba-cuda==" in both.stdout, both.stderr
+
+
+@pytest.mark.parametrize("has_gpu", [True, False])
+def test_make_installs_the_cuda_extra_where_there_is_a_gpu(tmp_path, has_gpu):
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    if has_gpu:
+        (tmp_path / "nvidia-smi").touch(0o755)
+    command = [shutil.which("make"), "--dry-run", "study"]
+    plan = subprocess.check_output(command, cwd=tmp_path, env={"PATH": str(tmp_path)}, text=True)
+    before, _ = plan.split("gazerig study")
+    assert ('".[cuda]"' in before) == has_gpu
+
+
+def test_the_command_line_describes_an_argument_and_asks_for_a_missing_one():
+    """Older versions of typer do neither beside a newer click."""
+    assert "A scene, or a dataset's folder." in gazerig("train", "--help").output
+    assert "Missing argument" in gazerig("train").output
 
 
 def test_imports_point_one_way():
