@@ -53,7 +53,8 @@ def plain(
     for outputs, kernel, stride in layers:
         # Pad just enough to cover every pixel, whatever the crop's size.
         shrunk = -(-size // stride)
-        rows, columns = ((shrunk - 1) * stride + kernel - size + 1) // 2
+        # As Python integers: torch.compile takes NumPy's for data.
+        rows, columns = (((shrunk - 1) * stride + kernel - size + 1) // 2).tolist()
         trunk.append(nn.Conv2d(inputs, outputs, kernel, stride, (rows, columns), bias=False))
         trunk.extend([nn.BatchNorm2d(outputs), activation()])
         inputs, size = outputs, (size + 2 * np.array([rows, columns]) - kernel) // stride + 1

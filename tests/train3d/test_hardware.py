@@ -148,7 +148,9 @@ def test_compiling_captures_both_trunks_whole_once_for_each_batch_size(
     graphs = []
 
     def counting(graph, _inputs):
-        graphs.append(sum(node.target is torch.conv2d for node in graph.graph.nodes))
+        found = [node for node in graph.graph.nodes if node.target is torch.conv2d]
+        # A NumPy integer for a stride or a padding is traced as data, which Inductor gives up on.
+        graphs.append(sum(len(node.all_input_nodes) == 2 for node in found))
         return graph.forward
 
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=counting))
