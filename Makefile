@@ -4,7 +4,7 @@ CUDA ?= $(shell command -v nvidia-smi 2>/dev/null)
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install study test floors lint bench docs
+.PHONY: install study test floors lint bench docs viewer
 
 install: .venv/installed $(if $(CUDA),.venv/installed-cuda)
 
@@ -38,3 +38,6 @@ bench: install
 
 docs: install
 	$(BIN)/python docs/generate.py
+
+viewer: install
+	$(BIN)/python -m gazerig.train3d.sight.teaching

@@ -134,7 +134,7 @@ def recipe_errors(network: Table, config: Table) -> tuple[float, float, float]:
     started = time.process_time()
     trained = train(SCENE, Network.parse(network), Training.parse(config), SEED)
     seconds = time.process_time() - started
-    errors = evaluate(trained.network, SCENE, 4000, SEED)
+    errors = evaluate(trained.model.network, SCENE, 4000, SEED)
     return seconds, errors["angle_error_deg"].mean(), errors["origin_error_mm"].mean()
 
 

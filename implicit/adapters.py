@@ -13,7 +13,7 @@ from gazerig.implicit.fitting import Angles, Prior
 from gazerig.implicit.viewed import Viewed
 from gazerig.synth.anatomy import OUTWARD
 from gazerig.synth.sections import People
-from gazerig.train3d.calibration import Encoded
+from gazerig.train3d.calibration import Encoded, population
 from gazerig.train3d.feature_trackers import average_eye
 
 # About a start that matches moments. Three SDs bound the fit, so it can neither flip nor turn far.
@@ -29,10 +29,7 @@ class Adapter(NamedTuple):
 
 def network_adapter(frames: Encoded, angles: Angles) -> Adapter:
     """For one person's frames. The parameters are (eyes × N)."""
-    mean, covariance = (
-        each.double().cpu().numpy()
-        for each in (frames.network.mean_calibration, frames.network.calibration_covariance)
-    )
+    mean, covariance = population(frames.network)
     return Adapter(
         lambda flat: _places(frames.rays(flat.reshape(1, 2, -1)), angles),
         Prior.of(mean.ravel(), covariance),
@@ -59,16 +56,14 @@ def eye_model_adapter(
     )
 
 
-def regression_adapter(
-    vector_px: FloatArray, viewed: Viewed, population: FloatArray | None
-) -> Adapter:
+def regression_adapter(vector_px: FloatArray, viewed: Viewed, others: FloatArray | None) -> Adapter:
     """The paper's six parameters, from the two eyes' mean (frames, 2) vector to degrees.
 
-    `population` holds other people's, as (people, 3, 2). Without it, the start is the person's own
+    `others` holds other people's, as (people, 3, 2). Without it, the start is the person's own
     moments matched to the maps'.
     """
-    if population is not None:
-        flat = population.reshape(len(population), -1)
+    if others is not None:
+        flat = others.reshape(len(others), -1)
         prior = Prior.of(flat.mean(axis=0), np.cov(flat.T))
     else:
         used_px = vector_px[: len(viewed.picture)]

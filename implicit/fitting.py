@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
 
 from gazerig.geometry import Ray, Screen
 from gazerig.geometry.fitting import jacobian
@@ -20,7 +19,6 @@ LEAST_FRAMES, LEAST_FIXATIONS = 30, 12
 LEAST_SPREAD_DEG = 1.0
 LEAST_INFORMATION = 0.05
 MOST_OFF_PICTURE = 0.3
-RAREST_EYES = 1e-5
 
 
 class UndeterminedError(InputError):
@@ -40,15 +38,6 @@ class Prior(NamedTuple):
         within = covariance[np.ix_(free, free)]
         root = np.linalg.cholesky(within + 1e-9 * np.diag(np.diag(within)))
         return cls(mean, np.eye(len(mean))[:, free] @ root)
-
-    def check_plausible(self, parameters: FloatArray) -> None:
-        """A fit can drag gaze onto a screen that is not where it was said to be."""
-        z = np.linalg.lstsq(self.spread, parameters - self.mean)[0]
-        if len(z) and chdtrc(len(z), z @ z) < RAREST_EYES:
-            raise UndeterminedError(
-                f"the gaze matches the pictures only for eyes {norm(z):.0f} SDs from the usual; "
-                "check the screen's place, and the pictures' size"
-            )
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from gazerig.synth.digests import digest_of, files_digest, remembered
 from gazerig.synth.images import image_size_px
 from gazerig.synth.settings import InputError
 from gazerig.synth.source_files import code_digest
+from gazerig.train3d.config import Training
 
 MAP_CELLS = (160, 160)
 
@@ -104,13 +105,19 @@ def _predicted(viewing: Viewing, picture: str) -> np.ndarray:
 
 @remembered(8)
 def _source(viewing: Viewing) -> MapSource:
+    return MapSource.open(ready_maps(viewing, Training()))
+
+
+def ready_maps(viewing: Viewing, training: Training) -> str | Path:
+    """What `MapSource` opens. A model that is not there yet is trained on `training`'s device."""
     if viewing.maps not in TRAINED_MAPS:
-        return MapSource.open(viewing.maps)
+        return viewing.maps
     from gazerig.implicit.maps.model import FixationModel
 
     made_of = digest_of(code_digest(FixationModel.__module__), *file_digests(viewing).values())
     path = cache_folder() / f"{viewing.maps}-{made_of}.safetensors"
     with FileLock(f"{path}.lock"):
         if not path.exists():
-            FixationModel.train(viewings_of(viewing), viewing.maps, viewing.weights_file).save(path)
-    return MapSource.open(path)
+            viewings, weights = viewings_of(viewing), viewing.weights_file
+            FixationModel.train(viewings, viewing.maps, weights, training=training).save(path)
+    return path

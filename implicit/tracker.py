@@ -10,16 +10,19 @@ from numpy.typing import ArrayLike
 from gazerig.geometry import Screen
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.implicit.adapters import network_adapter
-from gazerig.implicit.fitting import Angles, fit_implicitly
+from gazerig.implicit.fitting import Angles, UndeterminedError
 from gazerig.implicit.maps.sources import MapSource, check_map
+from gazerig.implicit.pairing import fit_checked
 from gazerig.implicit.viewed import Viewed
 from gazerig.synth import InputError
 from gazerig.synth.images import image_size_px
 from gazerig.synth.recordings import Recordings
 from gazerig.synth.screen_file import check_screen, read_screen
 from gazerig.train3d import tracker
+from gazerig.train3d.calibration_checks import implausibility
 from gazerig.train3d.calibration_file import PersonalCalibration
 from gazerig.train3d.frames import CaptureLike
+from gazerig.train3d.sitting import Sitting
 
 MOST_PICTURES = 1000
 PICTURE_DEG = (3, 120)
@@ -33,6 +36,7 @@ class Tracker(tracker.Tracker):
         screen: Screen,
         maps: str | Path | Mapping[str | Path, np.ndarray] = "gbvs",
         widths_mm: ArrayLike | None = None,
+        person: str | None = None,
     ) -> PersonalCalibration:
         """Fit one person who looked freely at pictures, and use the result from now on.
 
@@ -48,9 +52,9 @@ class Tracker(tracker.Tracker):
         picture, names = pd.factorize(np.array(list(map(Path, stimuli)), object))
         if len(names) > MOST_PICTURES:
             raise InputError(f"stimuli: at most {MOST_PICTURES:,} pictures can be used")
-        frames, dropped = self._encode(captures, len(picture), "stimuli")
+        sitting = Sitting.of(self.model, captures, len(picture), "stimuli")
         middle_mm = screen.corner_mm + (screen.across_mm + screen.down_mm) / 2
-        angles = Angles(screen, float(np.median(norm(frames.rough_origin_mm - middle_mm))))
+        angles = Angles(screen, float(np.median(norm(sitting.frames.rough_origin_mm - middle_mm))))
         screen_deg = norm(np.array([screen.across_mm, screen.down_mm])) / angles.mm_per_deg
         given_deg = np.broadcast_to(np.asarray(widths_mm, float), picture.shape) / angles.mm_per_deg
         if pd.Series(given_deg).groupby(picture).nunique().max() > 1:
@@ -64,16 +68,13 @@ class Tracker(tracker.Tracker):
         )
         shown = [_shown(source, *each, screen_deg) for each in zip(names, widths_deg, strict=True)]
         densities, sizes_deg = zip(*shown, strict=True)
-        viewed = Viewed.of(densities, np.array(sizes_deg), np.delete(picture, list(dropped)))
-        gaze_deg, prior = network_adapter(frames, angles)
-        parameters = fit_implicitly(gaze_deg, prior, viewed)
-        prior.check_plausible(parameters)
-        self.calibration = PersonalCalibration(
-            model=self.model_id,
-            parameters=parameters.reshape(2, -1).tolist(),
-            residuals=[],
-            dropped=dropped,
-        )
+        picture = np.delete(picture, list(sitting.dropped))
+        viewed = Viewed.of(densities, np.array(sizes_deg), picture)
+        gaze_deg, prior = network_adapter(sitting.frames, angles)
+        flat = fit_checked(lambda guess: gaze_deg(guess) + sitting.unseen, prior, viewed)
+        if doubt := implausibility(self.network, self.model.usual, flat.reshape(2, -1)):
+            raise UndeterminedError(f"{doubt}; check the screen's place, and the pictures' size")
+        self.calibration = sitting.record(flat.reshape(2, -1), [], person)
         return self.calibration
 
     def calibrate_from_viewing(

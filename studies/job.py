@@ -13,6 +13,7 @@ import torch
 from filelock import FileLock
 
 from gazerig import __version__
+from gazerig.implicit.library import ready_maps
 from gazerig.implicit.protocol import evaluate_implicit
 from gazerig.studies.examples import example_sheet
 from gazerig.studies.folder import StudyFolder
@@ -28,7 +29,7 @@ from gazerig.train3d.data import SceneData, TrainingData
 from gazerig.train3d.evaluation import error_table, evaluate, without_shut_eyes
 from gazerig.train3d.feature_trackers import track_features
 from gazerig.train3d.hardware import device_name, keep_freed_memory, pick_device
-from gazerig.train3d.model_file import load_model, save_model
+from gazerig.train3d.model_file import Model
 from gazerig.train3d.network import GazeNetwork
 from gazerig.train3d.recorded.crops import CropStore
 from gazerig.train3d.recorded.data import RecordedData
@@ -40,7 +41,7 @@ LIBRARIES = ("torch", "numba", "numpy", "scipy")
 
 
 class Learnt(NamedTuple):
-    network: GazeNetwork | None
+    model: Model | None
     examples: bytes
     record: dict[str, Any]
 
@@ -103,9 +104,10 @@ def _learn(study: StudyFolder, runs: list[Run], on_progress: Callable[[int], Non
         return Learnt(None, b"", record)
     for donor in (study.run(each.name) for each in runs):
         if (lent := donor.read_record()).get("job") == run.job and donor.is_whole(donor.model):
-            network = load_model(donor.model, trust_code=True).to(device)
+            model = Model.load(donor.model, trust_code=True)
+            model.network.to(device)
             examples = donor.examples.read_bytes() if donor.is_whole(donor.examples) else b""
-            return Learnt(network, examples, lent)
+            return Learnt(model, examples, lent)
 
     data: TrainingData
     if isinstance(run.data, Scene):
@@ -117,21 +119,22 @@ def _learn(study: StudyFolder, runs: list[Run], on_progress: Callable[[int], Non
     examples = example_sheet(next(data.batches(0)).inputs)
     checkpoint = study.unfinished / f"{run.job}.checkpoint"
     trained = train(data, run.network, run.train, run.seed, on_progress, checkpoint)
-    record["weights"] = sum(parameter.numel() for parameter in trained.network.parameters())
-    record["precision"] = "bfloat16" if trained.network.trains_in_bfloat16 else "float32"
+    record["weights"] = sum(parameter.numel() for parameter in trained.model.network.parameters())
+    record["precision"] = "bfloat16" if trained.model.network.trains_in_bfloat16 else "float32"
     record["train_seconds"], record["render_seconds"] = trained.seconds, trained.render_seconds
     record["curve"] = [point._asdict() for point in trained.curve]
-    return Learnt(trained.network, examples, record)
+    return Learnt(trained.model, examples, record)
 
 
 def _finish(study: StudyFolder, run: Run, learnt: Learnt) -> None:
     folder = study.run(run.name)
-    tables = {name: _test(study, run, learnt.network, data) for name, data in run.test_data.items()}
+    network = learnt.model.network if learnt.model else None
+    tables = {name: _test(study, run, network, data) for name, data in run.test_data.items()}
     errors = pd.concat(tables, names=["test_set", "row"]).droplevel("row").reset_index()
     write_whole(folder.errors, to_csv(errors))
     written = [folder.errors, folder.viewing] if run.viewing else [folder.errors]
-    if learnt.network:
-        save_model(learnt.network, folder.model)
+    if learnt.model:
+        learnt.model.save(folder.model)
         write_whole(folder.curve, to_csv(pd.DataFrame(learnt.record["curve"])))
         written += [folder.model, folder.curve]
     if learnt.examples:
@@ -150,6 +153,7 @@ def _test(
         crops = CropStore.of(data.open(), sizes, run.train.jitter, study.unfinished, device)
         return evaluate_recorded(network, data, crops, run.test, run.calibration)
     if run.viewing:
+        ready_maps(run.viewing, run.train)
         table, example = evaluate_implicit(run.tracker, network, run.viewing, data, count, seed)
         if data is run.test_data[MAIN_TEST_SET]:
             with writing_whole(study.run(run.name).viewing) as file:

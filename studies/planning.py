@@ -13,8 +13,8 @@ from gazerig.studies.run import Run
 from gazerig.studies.schema import Condition, Outline, Sources, StudyFile, Test
 from gazerig.synth.camera_file import read_cameras
 from gazerig.synth.digests import remembered
-from gazerig.synth.scene import BUILTIN_SCENES, Scene
-from gazerig.synth.settings import InputError, Table, flatten, merge, read_toml
+from gazerig.synth.scene import Scene, read_scene
+from gazerig.synth.settings import InputError, Table, flatten, merge
 from gazerig.train3d.config import FOR_DATASETS, Calibration, Testing
 from gazerig.train3d.limits import check_test, check_training
 from gazerig.train3d.recorded.identity import individuals
@@ -163,7 +163,7 @@ def _scene_table(name: str) -> Table:
 
 @lru_cache(maxsize=64)
 def _read_scene(name: str, content: bytes) -> Table:
-    return Scene.from_tables(read_toml(name, BUILTIN_SCENES, "scene"), prefix=f"{name}: ").table()
+    return Scene.from_tables(read_scene(name), prefix=f"{name}: ").table()
 
 
 @remembered()

@@ -25,7 +25,7 @@ from gazerig.train3d.config import FOR_DATASETS
 from gazerig.train3d.data import SceneData, TrainingData
 from gazerig.train3d.hardware import pick_device
 from gazerig.train3d.limits import check_training
-from gazerig.train3d.model_file import MODEL_NAME, save_model
+from gazerig.train3d.model_file import MODEL_NAME
 from gazerig.train3d.recorded.data import RecordedData
 from gazerig.train3d.recorded.selection import Recorded, is_flat
 from gazerig.train3d.training import Trained, train
@@ -104,7 +104,7 @@ class TrainingJob:
             trained = train(data, network, config, seed, on_progress, checkpoint)
             write_whole(folder / "settings.toml", text)
             write_whole(folder / "curve.csv", to_csv(pd.DataFrame(trained.curve)))
-            save_model(trained.network, folder / MODEL_NAME)
+            trained.model.save(folder / MODEL_NAME)
             shutil.rmtree(unfinished, ignore_errors=True)
         return trained, dropped
 

@@ -17,8 +17,8 @@ from gazerig.train3d.config import Calibration, Network, Training
 STUDY_GUIDE = """
 # Run this with: gazerig study {file} --out results
 #
-# Keys above the first [table] apply to every arm. Later wins: this file, the preset, --set, and
-# the arm's own values. So sample counts and seeds go in a table [presets.quick].
+# Keys above the first [table] apply to every arm. Later wins: this file, a preset that you name,
+# --set, and the arm's own values. A table such as [presets.cpu] amends that preset.
 # Scene keys shape the training data. The test set has its own, under [test].
 #
 # To ask a question, add an arm:          [arms.noisy]

@@ -68,9 +68,9 @@ class Study:
         outline = Outline.parse(Outline.own_keys(merge(written, changed)))
         presets = outline.presets
         if "preset" not in written | changed:
-            sizes = flatten(PRESETS[outline.preset])
-            own_sizes = nest({k: v for k, v in flatten(written).items() if k in sizes})
-            presets = merge({outline.preset: own_sizes}, presets)
+            preset_keys = flatten(preset_table(outline.preset, presets))
+            own = nest({k: v for k, v in flatten(written).items() if k in preset_keys})
+            presets = merge(presets, {outline.preset: own})
         from_preset = _layer(preset_table(outline.preset, presets))
         layered = merge(written, from_preset, changed)
 

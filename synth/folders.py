@@ -44,17 +44,18 @@ def _partial(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
 
 
-def check_replaceable(path: Path, suffix: str, signature: str) -> None:
-    """A command replaces only its own earlier output, which has `signature` near its start."""
+def check_replaceable(path: Path, suffix: str, *signatures: str) -> None:
+    """A command replaces only its own earlier output, which has a signature near its start."""
     if path.suffix.lower() != suffix or path.is_dir():
         raise InputError(f"--out: {path} is not the name of a {suffix} file; give one")
     if path.exists() and path.stat().st_size:
         with path.open("rb") as file:
-            if signature.encode() not in file.read(SIGNED_WITHIN_BYTES):
-                raise InputError(
-                    f"--out: {path} is not this command's own output, so it is left as it is; "
-                    "name another file, or delete it"
-                )
+            start = file.read(SIGNED_WITHIN_BYTES)
+        if not any(signature.encode() in start for signature in signatures):
+            raise InputError(
+                f"--out: {path} is not this command's own output, so it is left as it is; "
+                "name another file, or delete it"
+            )
 
 
 def read_json(path: Path) -> dict[str, Any]:

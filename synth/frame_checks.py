@@ -8,6 +8,10 @@ from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth.settings import InputError
 
 LEAST_INTEROCULAR_PX = 16
+SWAPPED = (
+    "the eye points are swapped, or the frames mirrored: "
+    "the subject's left eye is on an upright image's right"
+)
 LEAST_TARGET_MM, LEAST_REACH_MM = 5, 50
 MOST_SCREEN_MM = 600
 """No screen with the camera at its top left corner is wider."""
@@ -37,11 +41,13 @@ def check_eye_points(eye_points_px: ArrayLike) -> FloatArray:
         raise InputError("an eye point is missing")
     if norm(points_px[LEFT] - points_px[RIGHT]) < LEAST_INTEROCULAR_PX:
         raise InputError(f"the eye points coincide, or are under {LEAST_INTEROCULAR_PX} px apart")
-    if points_px[LEFT, 0] <= points_px[RIGHT, 0]:
-        raise InputError(
-            "the eye points are swapped: the subject's left eye is on the image's right"
-        )
     return points_px
+
+
+def is_turned(points_px: FloatArray) -> bool:
+    """Whether the camera is on its side or upside down, unless the eye points are swapped."""
+    between_px = points_px[LEFT] - points_px[RIGHT]
+    return bool(between_px[0] < 0.5 * norm(between_px))
 
 
 def check_targets(targets_mm: ArrayLike, source: str = "targets") -> FloatArray:

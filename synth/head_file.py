@@ -7,11 +7,9 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
-from gazerig.synth.folders import write_whole
 from gazerig.synth.settings import InputError
+from gazerig.synth.tensor_file import read_tensors, write_tensors
 
 FORMAT = "gazerig-head-1"
 MAP_CELLS = 512
@@ -31,7 +29,7 @@ class BakedHead:
     def save(self, path: str | Path) -> None:
         measures = asdict(self)
         arrays = {"relief_mm": measures.pop("relief_mm")}
-        write_whole(Path(path), save(arrays, {"format": FORMAT, "measures": json.dumps(measures)}))
+        write_tensors(Path(path), arrays, {"format": FORMAT, "measures": json.dumps(measures)})
 
 
 def load_head(path: str, key: str = "people.head_file") -> BakedHead:
@@ -39,16 +37,12 @@ def load_head(path: str, key: str = "people.head_file") -> BakedHead:
         return _read(path, Path(path).stat().st_mtime_ns)
     except FileNotFoundError:
         raise InputError(f"{key}: {path} does not exist") from None
-    except (OSError, SafetensorError, LookupError, TypeError, ValueError):
-        raise InputError(
-            f"{key}: {path} is not a {FORMAT} file; make one with `gazerig bake`"
-        ) from None
+    except InputError as error:
+        raise InputError(f"{key}: {error}; gazerig bake makes one") from None
 
 
 @lru_cache(maxsize=8)
 def _read(path: str, _modified_ns: int) -> BakedHead:
-    with safe_open(path, "numpy") as file:
-        if file.metadata()["format"] != FORMAT:
-            raise ValueError(FORMAT)
-        relief_mm = file.get_tensor("relief_mm").reshape(MAP_CELLS, MAP_CELLS).astype(np.float32)
-        return BakedHead(relief_mm, **json.loads(file.metadata()["measures"]))
+    arrays, metadata = read_tensors(Path(path), "baked head", [FORMAT])
+    relief_mm = arrays["relief_mm"].reshape(MAP_CELLS, MAP_CELLS).astype(np.float32)
+    return BakedHead(relief_mm, **json.loads(metadata["measures"]))

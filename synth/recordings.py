@@ -105,9 +105,15 @@ class Recordings:
         recipe = self.folder / RECIPE
         return read_json(recipe).get("seed") if recipe.exists() else None
 
+    @property
+    def names(self) -> list[str]:
+        """Of its people, or none if it names no one."""
+        is_unnamed = "person" not in self.table or (self.table["person"] == "").all()
+        return [] if is_unnamed else list(self.people.unique())
+
     def of_person(self, person: str | None) -> "Recordings":
         """With None, the only person that there is."""
-        if person is None and ("person" not in self.table or (self.table["person"] == "").all()):
+        if person is None and not self.names:
             return self
         names = list(self.people.unique())
         wanted = person and {one_spelling(n): n for n in names}.get(one_spelling(person), "")
@@ -168,9 +174,18 @@ class Recordings:
         names = [f"{side}_{stem}_{axis}{unit}" for side in SIDES for axis in axes]
         return self.numbers(names).reshape(len(self), 2, -1)
 
-    def targets_mm(self) -> FloatArray:
+    def known_targets_mm(self) -> FloatArray:
+        """(frames, eyes, 3) NaN where the table has none."""
+        known = self.table.reindex(columns=self._target_columns)
+        return known.to_numpy(float).reshape(-1, 2, 3)
+
+    @property
+    def _target_columns(self) -> list[str]:
         sides = [f"{side}_" for side in SIDES] if "left_target_x_mm" in self.table else ["", ""]
-        names = [f"{side}target_{axis}_mm" for side in sides for axis in "xyz"]
+        return [f"{side}target_{axis}_mm" for side in sides for axis in "xyz"]
+
+    def targets_mm(self) -> FloatArray:
+        names = self._target_columns
         if "target_x_px" in self.table and names[0] not in self.table:
             read_screen(self.folder)  # to say that it is missing
         numbers = self.numbers(names)

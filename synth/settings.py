@@ -112,11 +112,10 @@ def anchor_paths(table: Mapping[str, Any], folder: Path) -> Table:
             return [anchored(key, item) for item in value]
         if not isinstance(value, str | Path) or not value:
             return value
-        name, path = key.rpartition(".")[2], (folder / Path(value).expanduser()).resolve()
-        if name.endswith(("_file", "folder", "dataset")):
-            return str(path)
-        if name in ("scene", "maps") and not re.fullmatch(r"[\w-]+", str(value)):
-            return str(path)
+        name = key.rpartition(".")[2]
+        is_named = name in ("scene", "maps") and not re.fullmatch(r"[\w-]+", str(value))
+        if is_named or name.endswith(("_file", "folder", "dataset")):
+            return str((folder / Path(value).expanduser()).resolve())
         if name in ("trunk", "model") and (code := CODE_PATH.fullmatch(str(value))):
             file = code[1] if code[1].endswith(".py") else code[1].replace(".", "/") + ".py"
             return f"{(folder / file).resolve()}:{code[2]}" if (folder / file).exists() else value

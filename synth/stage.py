@@ -131,11 +131,12 @@ class Stage:
             pupil_depth=anatomy.pupil_depth_mm,
             sclera_tone=tones.sclera[:, None],
             iris_tone=tones.iris[:, None],
-            pupil_tone=DARK_PUPIL_TONE + self._pupil_glow(),
+            pupil_tone=DARK_PUPIL_TONE + self.pupil_glow,
             pattern=np.floor(poses.person.uniform("iris pattern", PATTERNS, (2,))),
         )
 
-    def _pupil_glow(self) -> FloatArray:
+    @cached_property
+    def pupil_glow(self) -> FloatArray:
         """Light back from the retina, which grows with the pupil's size."""
         poses, rig = self.poses, self.scene.rig
         pupil_mm = poses.pupil_mm[:, :, None]

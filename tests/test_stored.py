@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from commands import gazerig
-from gazerig import read_study
+from gazerig import Tracker, read_study
 from gazerig.implicit.maps.model import FixationModel
-from gazerig.synth import Scene
+from gazerig.synth import InputError, Scene
 from gazerig.synth.head_file import load_head
 
 
@@ -23,7 +23,8 @@ def test_a_model_a_calibration_and_a_dataset_give_the_rays_that_they_gave(stored
     monkeypatch.chdir(stored)
     result = gazerig("predict", "model", "dataset", "--calibration=me.json", "--out=again.csv")
     assert result.exit_code == 0, result.output
-    pd.testing.assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv("rays.csv"), atol=5e-3)
+    then = pd.read_csv("rays.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("again.csv")[then.columns], then, atol=5e-3)
     assert Scene.load("dataset/scene.toml").rig.image_px == (288, 76)
 
 
@@ -40,3 +41,11 @@ def test_a_baked_head_and_fixation_models_open(stored):
         model = FixationModel.load(stored / f"{kind}.safetensors")
         assert model.trained_on == {"0123456789ab"}
         assert all((weight == 2**-9).all() for weight in model.network.parameters())
+
+
+def test_a_model_with_no_digest_is_refused_once_its_end_is_zeroed(stored, tmp_path):
+    content = (stored / "model/model.safetensors").read_bytes()
+    kept = 3 * len(content) // 4
+    (tmp_path / "model.safetensors").write_bytes(content[:kept].ljust(len(content), b"\0"))
+    with pytest.raises(InputError, match="is damaged"):
+        Tracker.load(tmp_path)

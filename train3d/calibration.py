@@ -43,8 +43,15 @@ class Encoded:
     @classmethod
     @torch.no_grad()
     def of(cls, network: GazeNetwork, batches: Iterable[Inputs], people: int = 1) -> Self:
-        parts = [network.features(inputs) for inputs in batches]
+        return cls.joined(network, [network.features(inputs) for inputs in batches], people)
+
+    @classmethod
+    def joined(cls, network: GazeNetwork, parts: Iterable[Features], people: int = 1) -> Self:
         return cls(network, Features(*map(torch.cat, zip(*parts, strict=True))), people)
+
+    def rows(self, chosen: np.ndarray) -> "Encoded":
+        """Some of one person's frames."""
+        return Encoded(self.network, Features(*(each[chosen] for each in self.features)), 1)
 
     def by_eye(self, values: Tensor | np.ndarray) -> FloatArray:
         array = values.double().cpu().numpy() if isinstance(values, Tensor) else values
@@ -76,14 +83,19 @@ class Encoded:
         return self.by_eye(self.network.last_layer(self.features))
 
 
+def population(network: GazeNetwork) -> tuple[FloatArray, FloatArray]:
+    """The (eyes, N) mean of the training people's parameters, and their flat covariance."""
+    mean, covariance = network.mean_calibration, network.calibration_covariance
+    return mean.double().cpu().numpy(), covariance.double().cpu().numpy()
+
+
 def fit_parameters(frames: Encoded, target_mm: FloatArray) -> FloatArray:
     """(people, eyes, N), with the weights frozen. Targets are (people × frames, eyes, 3)."""
-    network, targets_mm = frames.network, frames.by_eye(target_mm)
-    mean = np.tile(network.mean_calibration.double().cpu().numpy(), (frames.people, 1, 1))
-    if not mean.size:
+    (mean, covariance), targets_mm = population(frames.network), frames.by_eye(target_mm)
+    mean, count = np.tile(mean, (frames.people, 1, 1)), mean.shape[-1]
+    if not count:
         return mean
-    count = mean.shape[-1]
-    covariance = network.calibration_covariance[:count, :count].double().cpu().numpy()
+    covariance = covariance[:count, :count]
     return fit_person(lambda guess: frames.rays(guess).miss_deg(targets_mm), mean, covariance)
 
 

@@ -3,19 +3,32 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
 
+from gazerig.geometry.vectors import FloatArray
 from gazerig.synth import Scene
+from gazerig.train3d.calibration import Encoded
 from gazerig.train3d.config import Calibration, Network, Training
 from gazerig.train3d.examples import Clock, Examples, Source, training_batches
 from gazerig.train3d.network import GazeNetwork
-from gazerig.train3d.protocol import track
+from gazerig.train3d.protocol import encode, track
+from gazerig.train3d.sight.viewer import WINDOWS
 
 VALIDATION_FRAMES_EACH = 24
 TRAINING_SEEDS = 2**64
 """Added to the seed, so that no network has seen the people that `gazerig render` writes."""
+
+
+class Sample(NamedTuple):
+    """Frames of the kind that a model is trained on, person by person."""
+
+    frames: Encoded
+    windows: np.ndarray
+    """(frames, eyes, height, width) For the viewer."""
+    target_mm: FloatArray
 
 
 class TrainingData(Protocol):
@@ -26,6 +39,9 @@ class TrainingData(Protocol):
 
     def validation_miss_mm(self, network: GazeNetwork) -> float:
         """The miss at the targets: as in a real collection, nothing else is there to select on."""
+
+    def sample(self, network: GazeNetwork, count: int) -> Sample:
+        """Up to `count` frames, of as many people as there are."""
 
 
 class SceneData:
@@ -50,3 +66,11 @@ class SceneData:
         count = self.config.validation_samples
         tracked = track(network, self.validation, count, Calibration())
         return sum(each.rays.miss_mm(each.poses.target_mm).sum() for each in tracked) / (2 * count)
+
+    def sample(self, network: GazeNetwork, count: int) -> Sample:
+        scene, indices = self.source.scene.changed({"people.frames_each": 1}), np.arange(count)
+        source = replace(self.validation, scene=scene)
+        for_viewer = replace(source, sizes=WINDOWS)
+        seen = for_viewer.examples(crops := for_viewer.render(indices)).inputs
+        frames = encode(network, source, indices, 1)
+        return Sample(frames, seen.eyes.cpu().numpy(), crops.poses.target_mm)

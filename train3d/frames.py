@@ -1,7 +1,7 @@
 """From a camera's frames to the network's inputs, refusing what would give a made-up ray."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -9,22 +9,24 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from gazerig.geometry import LEFT, RIGHT, Camera, CropSizes, View, warp_crop
+from gazerig.geometry import LEFT, RIGHT, Camera, CropSize, CropSizes, View, warp_crop
 from gazerig.geometry.normalisation import normalise_rays
 from gazerig.geometry.vectors import FloatArray, unit
 from gazerig.synth import InputError
-from gazerig.synth.frame_checks import check_eye_points, check_framing
+from gazerig.synth.frame_checks import SWAPPED, check_eye_points, check_framing, is_turned
 from gazerig.synth.images import read_image, to_grey
 from gazerig.synth.threads import share_out
 from gazerig.train3d.network import Inputs
+from gazerig.train3d.sight.viewer import WINDOW, is_upright
 
 LEAST_FORWARD = 0.25  # about 75° off the axis
 FACE_DISTANCES_MM = (100, 5000)
 STAND_IN_RAYS = unit(np.array([[0.05, 0, 1], [-0.05, 0, 1]]))
+NETWORK_FIELDS = 5
 T = TypeVar("T")
 
 
-CaptureLike: TypeAlias = tuple[np.ndarray | Path, ArrayLike, Camera]
+CaptureLike: TypeAlias = tuple[np.ndarray | str | PathLike[str], ArrayLike, Camera]
 
 
 class Cropped(NamedTuple):
@@ -33,16 +35,14 @@ class Cropped(NamedTuple):
     view_from_cam: FloatArray
     focal_px: FloatArray
     rough_distance_mm: FloatArray
+    frame_px: tuple[int, int]
+    windows: np.ndarray
+    """(eyes, height, width) For the viewer; empty unless they were asked for."""
 
 
-def crop(capture: CaptureLike, sizes: CropSizes) -> Cropped:
-    (cropped,) = crop_each([capture], sizes)
-    if isinstance(cropped, InputError):
-        raise cropped
-    return cropped
-
-
-def crop_each(captures: Sequence[CaptureLike], sizes: CropSizes) -> list[Cropped | InputError]:
+def crop_each(
+    captures: Sequence[CaptureLike], sizes: CropSizes, windows: bool = False
+) -> list[Cropped | InputError]:
     """The crops of each frame, or why it has none. The geometry is worked out for all at once."""
     points = [_attempt(check_eye_points, points_px) for _, points_px, _ in captures]
     rays = np.tile(STAND_IN_RAYS, (len(captures), 1, 1))
@@ -63,7 +63,9 @@ def crop_each(captures: Sequence[CaptureLike], sizes: CropSizes) -> list[Cropped
 
     def cut(row: int) -> Cropped:
         (frame, _, camera), points_px = captures[row], points[row]
-        image = to_grey(read_image(frame) if isinstance(frame, Path) else np.asarray(frame))
+        image = to_grey(
+            read_image(Path(frame)) if isinstance(frame, str | PathLike) else np.asarray(frame)
+        )
         if isinstance(points_px, InputError):
             raise points_px
         check_framing(image.shape[::-1], points_px, camera)
@@ -74,9 +76,25 @@ def crop_each(captures: Sequence[CaptureLike], sizes: CropSizes) -> list[Cropped
                 "the face would be under 10 cm or over 5 m away; is the focal length in px?"
             )
         own = views.eyes[row]
-        eyes = np.stack([warp_crop(image, camera, own[side], sizes.eye) for side in (LEFT, RIGHT)])
-        face = warp_crop(image, camera, views.face[row], sizes.face)
-        return Cropped(eyes, face, own.view_from_cam, own.focal_px, views.rough_distance_mm[row])
+
+        def both_eyes(size: CropSize) -> np.ndarray:
+            zoom = size.interocular_px / sizes.eye.interocular_px
+            zoomed = View(own.view_from_cam, zoom * own.focal_px)
+            return np.stack(
+                [warp_crop(image, camera, zoomed[side], size) for side in (LEFT, RIGHT)]
+            )
+
+        if is_turned(points_px) and not is_upright(both_eyes(WINDOW)):
+            raise InputError(SWAPPED)
+        return Cropped(
+            both_eyes(sizes.eye),
+            warp_crop(image, camera, views.face[row], sizes.face),
+            own.view_from_cam,
+            own.focal_px,
+            views.rough_distance_mm[row],
+            (image.shape[1], image.shape[0]),
+            both_eyes(WINDOW) if windows else np.empty(0),
+        )
 
     results: dict[int, Cropped | InputError] = {}
     rows = list(range(len(captures)))
@@ -86,23 +104,9 @@ def crop_each(captures: Sequence[CaptureLike], sizes: CropSizes) -> list[Cropped
     return [results[row] for row in rows]
 
 
-def batches(
-    captures: Iterable[CaptureLike], sizes: CropSizes, dropped: dict[int, str], most: int
-) -> Iterator[list[Cropped]]:
-    """The usable frames. Each of the others is entered in `dropped` with its reason."""
-    remaining, first = iter(captures), 0
-    while some := list(islice(remaining, most)):
-        results = dict(enumerate(crop_each(some, sizes), first))
-        dropped |= {row: str(r) for row, r in results.items() if isinstance(r, InputError)}
-        if usable := [r for r in results.values() if isinstance(r, Cropped)]:
-            yield usable
-        first += len(some)
-
-
 def to_inputs(crops: list[Cropped], device: torch.device | None = None) -> Inputs:
-    eyes, face, *geometry = (
-        torch.as_tensor(np.stack(field), device=device) for field in zip(*crops, strict=True)
-    )
+    fields = zip(*(each[:NETWORK_FIELDS] for each in crops), strict=True)
+    eyes, face, *geometry = (torch.as_tensor(np.stack(field), device=device) for field in fields)
     view_from_cam, focal_px, rough_distance_mm = (tensor.float() for tensor in geometry)
     return Inputs(eyes, face, View(view_from_cam, focal_px), rough_distance_mm)
 

@@ -5,6 +5,7 @@ import platform
 import re
 
 import torch
+from torch import nn
 
 from gazerig.synth import InputError
 from gazerig.train3d.config import Training
@@ -71,10 +72,32 @@ def keep_freed_memory() -> None:
 def speed_up(network: GazeNetwork, config: Training, device: torch.device) -> None:
     keep_freed_memory()
     wanted = {"auto": has_bfloat16(device), "bfloat16": True, "float32": False}
-    network.trains_in_bfloat16 = wanted[config.precision]
+    is_unsafe = device.type == "cpu" and _strides_over_one_cell(network)
+    network.trains_in_bfloat16 = wanted[config.precision] and not is_unsafe
     worth_compiling = device.type == "cuda" and network.config.trunk == "resnet18"
     if worth_compiling if config.compile is None else config.compile:
         network.compile_trunks()
+
+
+@torch.no_grad()
+def _strides_over_one_cell(network: GazeNetwork) -> bool:
+    """On a CPU, torch 2.13 gives such a convolution wild gradients in bfloat16."""
+    sizes: list[torch.Size] = []
+    strided = [m for m in network.modules() if isinstance(m, nn.Conv2d) and max(m.stride) > 1]
+    hooks = [
+        m.register_forward_pre_hook(lambda _, seen: sizes.append(seen[0].shape[2:]))
+        for m in strided
+    ]
+    network.eval()
+    for trunk, size_px in (
+        (network.eye_trunk, network.config.eye_px),
+        (network.face_trunk, network.config.face_px),
+    ):
+        trunk(torch.zeros(2, 1, *size_px[::-1]))
+    network.train()
+    for hook in hooks:
+        hook.remove()
+    return (1, 1) in sizes
 
 
 def device_name(device: torch.device) -> str:

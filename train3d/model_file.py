@@ -1,44 +1,82 @@
-"""`model.safetensors`: the weights, with the network's settings and a format version."""
+"""`model.safetensors`: the weights, with their settings and what is known of their limits."""
 
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Self, TypeVar
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+import torch
+from torch import nn
 
 from gazerig.synth import InputError
-from gazerig.synth.folders import write_whole
+from gazerig.synth.tensor_file import Arrays, read_tensors, write_tensors
+from gazerig.train3d.calibration_checks import Usual
 from gazerig.train3d.config import Network
 from gazerig.train3d.network import GazeNetwork, build_network
+from gazerig.train3d.sight.familiar import Familiar
+from gazerig.train3d.sight.judging import Sight
+from gazerig.train3d.sight.viewer import Viewer
 
-FORMAT = "gazerig-model-1"
+FORMATS = ("gazerig-model-1", "gazerig-model-2")
 MODEL_NAME = "model.safetensors"
+M = TypeVar("M", bound=nn.Module)
+NETWORK, VIEWER, FAMILIAR = "", "viewer:", "familiar:"
+"""Before the arrays' names. A model keeps the viewer that its limits were set with."""
 
 
-def save_model(network: GazeNetwork, path: Path) -> None:
-    weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-    metadata = {"format": FORMAT, "network": network.config.model_dump_json()}
-    write_whole(path, save(weights, metadata))
+@dataclass(frozen=True)
+class Model:
+    network: GazeNetwork
+    sight: Sight
+    usual: Usual
+
+    @cached_property
+    def digest(self) -> str:
+        weights = (array.tobytes() for array in _arrays(self.network).values())
+        return hashlib.sha256(b"".join(weights)).hexdigest()[:16]
+
+    def save(self, path: Path) -> None:
+        arrays = _arrays(self.network)
+        if familiar := self.sight.familiar:
+            arrays |= {VIEWER + name: each for name, each in _arrays(self.sight.viewer).items()}
+            arrays |= {FAMILIAR + name: each for name, each in vars(familiar).items()}
+        metadata = {
+            "format": FORMATS[-1],
+            "network": self.network.config.model_dump_json(),
+            "usual": self.usual.model_dump_json(),
+        }
+        write_tensors(path, arrays, metadata)
+
+    @classmethod
+    def load(cls, path: str | Path, trust_code: bool = False) -> Self:
+        """From a model file, or a folder that holds one. Its own code runs only if trusted."""
+        path = Path(path, MODEL_NAME) if Path(path).is_dir() else Path(path)
+        arrays, metadata = read_tensors(path, "model", FORMATS)
+        config = Network.model_validate_json(metadata["network"])
+        if config.own_code and not trust_code:
+            raise InputError(
+                f"{path}: needs the code in {' and '.join(config.own_code.values())}; "
+                "if you trust that, add --trust-code, or trust_code=True in Python"
+            )
+        try:
+            network, sight = _loaded(build_network(config), _part(arrays, NETWORK)), Sight()
+        except RuntimeError:
+            raise InputError(f"{path}: its weights do not fit the network that it names") from None
+        if familiar := _part(arrays, FAMILIAR):
+            sight = Sight(_loaded(Viewer(), _part(arrays, VIEWER)), Familiar(**familiar))
+        return cls(network, sight, Usual.model_validate_json(metadata.get("usual", "{}")))
 
 
-def load_model(path: str | Path, trust_code: bool = False) -> GazeNetwork:
-    """From a model file, or a folder that holds one. It runs no code of its own unless trusted."""
-    path = Path(path, MODEL_NAME) if Path(path).is_dir() else path
-    try:
-        with safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"{path}: not a readable model file ({error})") from None
-    if metadata.get("format") != FORMAT:
-        raise InputError(f"{path}: not a {FORMAT} file; if a newer gazerig wrote it, upgrade")
-    config = Network.model_validate_json(metadata["network"])
-    if config.own_code and not trust_code:
-        raise InputError(
-            f"{path}: needs the code in {' and '.join(config.own_code.values())}; "
-            "if you trust that, add --trust-code, or trust_code=True in Python"
-        )
-    network = build_network(config)
-    try:
-        network.load_state_dict(load_file(path))
-    except RuntimeError:
-        raise InputError(f"{path}: its weights do not fit the network that it names") from None
-    return network.eval()
+def _arrays(module: nn.Module) -> Arrays:
+    return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
+
+
+def _part(arrays: Arrays, prefix: str) -> Arrays:
+    own = (name for name in arrays if "".join(name.rpartition(":")[:2]) == prefix)
+    return {name.removeprefix(prefix): arrays[name] for name in own}
+
+
+def _loaded(module: M, arrays: Arrays) -> M:
+    module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+    return module.eval()

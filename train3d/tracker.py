@@ -1,6 +1,5 @@
 """A trained network as a gaze tracker: frames in, rays out."""
 
-import hashlib
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,20 +7,23 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gazerig.geometry import Camera, Ray, Screen
-from gazerig.geometry.vectors import FloatArray, norm
+from gazerig.geometry.vectors import FloatArray
 from gazerig.synth import InputError
 from gazerig.synth.frame_checks import check_targets
-from gazerig.train3d.calibration import Encoded, by_frame, fit_parameters
-from gazerig.train3d.calibration_file import PersonalCalibration, TargetResidual
-from gazerig.train3d.frames import CaptureLike, Cropped, batches, crop, to_inputs
-from gazerig.train3d.model_file import load_model
-from gazerig.train3d.network import GazeNetwork
+from gazerig.train3d.calibration import by_frame
+from gazerig.train3d.calibration_file import PersonalCalibration
+from gazerig.train3d.frames import CaptureLike
+from gazerig.train3d.model_file import Model
+from gazerig.train3d.sight.judging import OK, UnseenError
+from gazerig.train3d.sight.looking import Sighted, in_batches
+from gazerig.train3d.sight.mirroring import check_against_skin
+from gazerig.train3d.sitting import Sitting
 
-BATCH_FRAMES = 256
-POOR_FIT = "the calibration fits poorly; check its targets, and that the model is for this rig"
+MIRROR_CHECK_EVERY = 10
+"""Of the frames that come one at a time, as it costs more than tracking one."""
 
 
 class UncalibratedWarning(UserWarning):
@@ -34,118 +36,103 @@ class PoorCalibrationWarning(UncalibratedWarning):
 
 @dataclass(frozen=True)
 class Gaze:
-    """In camera coordinates. Arrays are (eyes, 3), or (frames, eyes, 3) for a batch."""
+    """In camera coordinates. Arrays are (eyes, ...), or (frames, eyes, ...) for a batch."""
 
     rays: Ray
+    """NaN for an eye that cannot be tracked."""
+    status: NDArray[np.object_]
+    """For each eye, `ok` or why it has no ray."""
     dropped: dict[int, str]
-    """Why each frame of a batch whose rays are NaN was left out."""
+    """Why each frame of a batch has no ray at all."""
 
     def on_screen(self, screen: Screen) -> FloatArray:
-        """The mean of the two eyes' points, in the screen's pixels."""
-        return screen.point_px(self.rays).mean(axis=-2)
+        """The mean of the tracked eyes' points, in the screen's pixels."""
+        return np.ma.masked_invalid(screen.point_px(self.rays)).mean(axis=-2).filled(np.nan)
 
 
 class Tracker:
-    def __init__(self, network: GazeNetwork, model_id: str) -> None:
-        self.network, self.model_id = network.eval(), model_id
+    def __init__(self, model: Model) -> None:
+        self.model, self.network = model, model.network
         self.calibration: PersonalCalibration | None = None
+        self._unchecked_frames = 0
 
     @classmethod
     def load(
         cls, model: str | Path, calibration: str | Path | None = None, trust_code: bool = False
     ) -> Self:
         """`model` is a model file, or the folder that `gazerig train` wrote."""
-        network = load_model(model, trust_code)
-        weights = (tensor.numpy().tobytes() for tensor in network.state_dict().values())
-        tracker = cls(network, hashlib.sha256(b"".join(weights)).hexdigest()[:16])
-        if calibration is not None:
-            tracker.calibration = PersonalCalibration.load(calibration, tracker.model_id)
-            tracker._warn_if_poor()
+        tracker = cls(Model.load(model, trust_code))
+        if calibration is None:
+            return tracker
+        tracker.calibration = loaded = PersonalCalibration.load(calibration)
+        if loaded.model != tracker.model.digest:
+            raise InputError(f"{calibration}: was fitted to another model; calibrate again")
+        if {len(eye) for eye in loaded.parameters} != {len(tracker.network.mean_calibration[0])}:
+            raise InputError(f"{calibration}: has the wrong number of parameters; calibrate again")
+        if loaded.is_poor:
+            message = f"{calibration}: fits its targets poorly; calibrate again"
+            warnings.warn(message, PoorCalibrationWarning, stacklevel=2)
         return tracker
 
     def predict(self, frame: np.ndarray, eye_points_px: ArrayLike, camera: Camera) -> Gaze:
-        """One frame, with (2, 2) eye points: the subject's left eye first."""
-        rays = self._rays([crop((frame, eye_points_px, camera), self.network.config.crop_sizes)])
-        return Gaze(Ray(rays.origin_mm[0], rays.direction[0]), {})
+        """One frame, with (2, 2) eye points: the subject's left eye first.
+
+        Input that cannot be used raises `InputError`. An eye that cannot be seen does not.
+        """
+        sighted = self._sight([(frame, eye_points_px, camera)])
+        for error in (e for e in sighted.dropped.values() if not isinstance(e, UnseenError)):
+            raise error
+        if self._unchecked_frames == 0:
+            self._check_not_mirrored(sighted)
+        self._unchecked_frames = (self._unchecked_frames + len(sighted.rows)) % MIRROR_CHECK_EVERY
+        (rays,), (status,) = self._track(sighted)
+        return Gaze(
+            Ray(*rays.swapaxes(0, 1)), status, {row: str(e) for row, e in sighted.dropped.items()}
+        )
 
     def predict_batch(self, captures: Iterable[CaptureLike]) -> Gaze:
         """A frame that cannot be used gets NaN rays, and its reason in `dropped`."""
-        dropped: dict[int, str] = {}
-        found = [
-            self._rays(b)
-            for b in batches(captures, self.network.config.crop_sizes, dropped, BATCH_FRAMES)
-        ]
-        count = len(dropped) + sum(len(rays.direction) for rays in found)
-        origin_mm, direction = np.full((2, count, 2, 3), np.nan)
-        if found:
-            kept = np.delete(np.arange(count), list(dropped))
-            origin_mm[kept] = np.concatenate([rays.origin_mm for rays in found])
-            direction[kept] = np.concatenate([rays.direction for rays in found])
-        return Gaze(Ray(origin_mm, direction), dropped)
+        found: list[tuple[np.ndarray, ...]] = [(np.empty((0, 2, 2, 3)), np.empty((0, 2), object))]
+        dropped, first = dict[int, str](), 0
+        for some in in_batches(captures):
+            self._check_not_mirrored(sighted := self._sight(some))
+            found.append(self._track(sighted))
+            dropped |= {first + row: str(error) for row, error in sighted.dropped.items()}
+            first += len(some)
+        rays, status = map(np.concatenate, zip(*found, strict=True))
+        return Gaze(Ray(rays[:, :, 0], rays[:, :, 1]), status, dropped)
 
     def calibrate(
-        self, captures: Iterable[CaptureLike], targets_mm: ArrayLike
+        self, captures: Iterable[CaptureLike], targets_mm: ArrayLike, person: str | None = None
     ) -> PersonalCalibration:
-        """Fit one person, and use the result from now on.
+        """Fit one person, and use the result from now on. A poor fit raises `InputError`.
 
         Targets are (frames, 3) or (frames, eyes, 3), in camera coordinates.
         """
         targets = check_targets(targets_mm)
-        frames, dropped = self._encode(captures, len(targets), "targets")
-        targets = np.delete(targets, list(dropped), axis=0)
-        parameters = fit_parameters(frames, targets)
-        errors_deg = norm(frames.rays(parameters).miss_deg(frames.by_eye(targets)))[0]
-        self.calibration = PersonalCalibration(
-            model=self.model_id,
-            parameters=parameters[0].tolist(),
-            residuals=_residuals(targets, errors_deg),
-            dropped=dropped,
-        )
-        self._warn_if_poor()
+        sitting = Sitting.of(self.model, captures, len(targets), "targets")
+        self.calibration = sitting.fitted_to(targets, person)
         return self.calibration
 
-    def _warn_if_poor(self) -> None:
-        if self.calibration and self.calibration.is_poor:
-            warnings.warn(POOR_FIT, PoorCalibrationWarning, stacklevel=3)
+    def _sight(self, captures: list[CaptureLike]) -> Sighted:
+        return Sighted.of(
+            self.model, captures, self.calibration.framings if self.calibration else ()
+        )
 
-    def _encode(
-        self, captures: Iterable[CaptureLike], expected: int, labels: str
-    ) -> tuple[Encoded, dict[int, str]]:
-        """The usable frames of a calibration, and why each of the others is not."""
-        if not self.network.config.calibration_parameters:
-            raise InputError(
-                "this model has no personal parameters; "
-                "train one with network.calibration_parameters = 3"
-            )
-        dropped: dict[int, str] = {}
-        usable = list(batches(captures, self.network.config.crop_sizes, dropped, BATCH_FRAMES))
-        if (count := len(dropped) + sum(map(len, usable))) != expected:
-            raise InputError(f"there are {count} frames but {expected} {labels}; give one for each")
-        if not usable:
-            raise InputError(
-                f"no frame can be used: {next(iter(dropped.values()), 'there are none')}"
-            )
-        return Encoded.of(self.network, map(to_inputs, usable)), dropped
+    def _check_not_mirrored(self, sighted: Sighted) -> None:
+        if self.calibration and self.calibration.skin and sighted.frames:
+            check_against_skin(sighted.skin_crops(), self.calibration.skin)
 
-    def _rays(self, crops: list[Cropped]) -> Ray:
-        if self.calibration is None and self.network.config.calibration_parameters:
+    def _track(self, sighted: Sighted) -> tuple[FloatArray, NDArray[np.object_]]:
+        """(frames, eyes, origin and direction, 3), and each eye's status."""
+        calibration, status = self.calibration, sighted.status
+        if calibration is None and self.network.config.calibration_parameters:
             message = "the tracker is not calibrated, so its rays may be degrees off"
             warnings.warn(message, UncalibratedWarning, stacklevel=3)
-        parameters = np.array([self.calibration.parameters]) if self.calibration else None
-        rays = Encoded.of(self.network, [to_inputs(crops)]).rays(parameters)
-        return Ray(by_frame(rays.origin_mm), by_frame(rays.direction))
-
-
-def _residuals(targets_mm: FloatArray, errors_deg: FloatArray) -> list[TargetResidual]:
-    frames_of: dict[tuple[float, ...], list[int]] = {}
-    for frame, target_mm in enumerate(targets_mm.mean(axis=1).round(1)):
-        frames_of.setdefault(tuple(target_mm), []).append(frame)
-    residuals = []
-    for target, frames in frames_of.items():
-        left_deg, right_deg = np.median(errors_deg[:, frames], axis=1)
-        residuals.append(
-            TargetResidual(
-                target_mm=target, frames=len(frames), left_deg=left_deg, right_deg=right_deg
-            )
-        )
-    return residuals
+        if calibration:
+            status = np.where((status == OK) & ~calibration.eyes_seen, "not calibrated", status)
+        found = np.full((len(status), 2, 2, 3), np.nan)
+        if sighted.frames:
+            rays = sighted.frames.rays(np.array([calibration.parameters]) if calibration else None)
+            found[sighted.rows] = by_frame(np.stack([rays.origin_mm, rays.direction], axis=-2))
+        return np.where((status == OK)[..., None, None], found, np.nan), status

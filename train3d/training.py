@@ -9,18 +9,26 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from gazerig.geometry.vectors import norm
 from gazerig.synth import InputError, Scene
+from gazerig.train3d.calibration import by_frame
+from gazerig.train3d.calibration_checks import Usual
 from gazerig.train3d.checkpoint import CurvePoint, TrainingState
 from gazerig.train3d.config import Network, Training
 from gazerig.train3d.data import SceneData, TrainingData
 from gazerig.train3d.examples import Examples, prefetched, step_count
 from gazerig.train3d.hardware import pick_device, speed_up
 from gazerig.train3d.losses import miss_mm, penalties_mm
+from gazerig.train3d.model_file import Model
 from gazerig.train3d.network import GazeNetwork, build_network
 from gazerig.train3d.optimisers import make_optimisers, pace, set_learning_rates
+from gazerig.train3d.sight.familiar import Familiar
+from gazerig.train3d.sight.judging import Sight
+from gazerig.train3d.sight.viewer import shipped_viewer
 
 SAVE_SECONDS = 20
 MOST_SAVING_SHARE = 0.02
+SAMPLE_FRAMES = 1000
 
 
 class DivergedError(InputError):
@@ -29,7 +37,7 @@ class DivergedError(InputError):
 
 @dataclass(frozen=True)
 class Trained:
-    network: GazeNetwork
+    model: Model
     """With the weights that missed least on the validation people."""
     curve: list[CurvePoint]
     seconds: float
@@ -78,7 +86,20 @@ def train(
         on_progress(state.samples)
 
     network.load_state_dict(state.best_weights)
-    return Trained(network.eval(), state.curve, state.seconds, state.render_seconds)
+    best_mm = min(point.validation_miss_mm for point in state.curve)
+    model = _with_limits(network.eval(), data, min(SAMPLE_FRAMES, config.samples), best_mm)
+    return Trained(model, state.curve, state.seconds, state.render_seconds)
+
+
+def _with_limits(network: GazeNetwork, data: TrainingData, frames: int, best_mm: float) -> Model:
+    """Record what the network has seen and how well it did, so that it can refuse the rest."""
+    sample = data.sample(network, frames)
+    reach_mm = norm(sample.target_mm - sample.frames.rough_origin_mm).mean()
+    misses = by_frame(sample.frames.rays().miss_deg(sample.frames.by_eye(sample.target_mm)))
+    features = sample.frames.features.eyes.cpu().numpy()
+    familiar = Familiar.of(shipped_viewer().view(sample.windows), features, norm(misses))
+    usual = Usual(miss_deg=math.degrees(best_mm / reach_mm), people=data.people)
+    return Model(network, Sight(familiar=familiar), usual)
 
 
 def _learn(state: TrainingState, batch: Examples, config: Training) -> None:

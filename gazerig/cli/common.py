@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -17,13 +16,6 @@ Changes = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A dotted key and a TOML value. May repeat."),
 ]
-
-
-def check_output_file(path: Path, suffix: str) -> None:
-    from gazerig.synth.settings import InputError
-
-    if path.suffix.lower() != suffix or path.is_dir():
-        raise InputError(f"--out: {path} is not the name of a {suffix} file; give one")
 
 
 def parse_changes(assignments: list[str] | None) -> dict[str, Any]:

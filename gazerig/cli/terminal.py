@@ -66,9 +66,10 @@ def print_residuals(calibration: "PersonalCalibration") -> None:
     table = Table(*(Column(heading, justify="right") for heading in headings), box=box.SIMPLE_HEAD)
     for residual in calibration.residuals[:MOST_RESIDUALS_SHOWN]:
         target = " ".join(f"{value:z5.0f}" for value in residual.target_mm)
-        table.add_row(
-            target, str(residual.frames), f"{residual.left_deg:.2f}", f"{residual.right_deg:.2f}"
+        errors = (
+            "unseen" if e is None else f"{e:.2f}" for e in (residual.left_deg, residual.right_deg)
         )
+        table.add_row(target, str(residual.frames), *errors)
     console = Console(highlight=False)
     console.print(table)
     count, typical_deg = len(calibration.residuals), calibration.typical_residual_deg

@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gazerig.cli.common import Changes, Seed, check_output_file, one_line_errors, parse_changes
+from gazerig.cli.common import Changes, Seed, one_line_errors, parse_changes
 
 if TYPE_CHECKING:
     from gazerig.synth.recordings import Recordings
 
-Model = Annotated[Path, typer.Argument(help="A model file, or the folder that train wrote.")]
+ModelPath = Annotated[Path, typer.Argument(help="A model file, or the folder that train wrote.")]
 Dataset = Annotated[Path, typer.Argument(help="A folder with images and labels.csv.")]
 TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Import the network's own code, which the model names.")
 ]
-USELESS_FIT_DEG = 20
 WEAK_MAPS = "note: using GBVS maps; --maps with a model from gazerig fixations train does better"
 FIXED_ORIGIN = (
     "note: this model keeps each ray's origin at the detected eye and the rough distance, "
@@ -54,7 +53,7 @@ def train(
 
 
 def calibrate(
-    model: Model,
+    model: ModelPath,
     dataset: Dataset,
     out: Annotated[Path, typer.Option(help="The JSON file to write.")],
     person: Annotated[str | None, typer.Option(help="Needed if there are several.")] = None,
@@ -64,19 +63,20 @@ def calibrate(
     trust_code: TrustCode = False,
 ) -> None:
     """Fit one person's parameters, to frames with known targets or of free viewing."""
-    with one_line_errors(), warnings.catch_warnings():
+    with one_line_errors():
         from gazerig import Tracker
         from gazerig.cli.terminal import print_residuals
         from gazerig.synth import InputError
+        from gazerig.synth.folders import check_replaceable
         from gazerig.synth.recordings import Recordings
-        from gazerig.train3d.calibration_file import PersonalCalibration
-        from gazerig.train3d.tracker import POOR_FIT, UncalibratedWarning
+        from gazerig.train3d.calibration_file import STAMP, PersonalCalibration
 
-        warnings.simplefilter("ignore", UncalibratedWarning)
-        check_output_file(out, ".json")
-        # Loading fails for any other kind of file, so that none is replaced.
-        earlier = PersonalCalibration.load(out) if out.exists() else None
-        recordings = Recordings.open(dataset).of_person(person)
+        check_replaceable(out, ".json", STAMP)
+        earlier = PersonalCalibration.load(out) if out.exists() and out.stat().st_size else None
+        everyone = Recordings.open(dataset)
+        recordings = everyone.of_person(person)
+        if earlier and not earlier.is_of(recordings, surely=len(recordings) < len(everyone)):
+            raise InputError(f"--out: {out} holds {earlier.whose} calibration; name another file")
         tracker = Tracker.load(model, None, trust_code)
         has_targets = recordings.table.filter(like="target_x_").notna().any(axis=None)
         if maps or ("stimulus" in recordings.table and not has_targets):
@@ -94,21 +94,12 @@ def calibrate(
             calibration = tracker.calibrate(recordings.captures(), recordings.targets_mm())
             print_residuals(calibration)
         _count_dropped(calibration.dropped, recordings)
-        if calibration.is_poor:
-            typer.echo(f"note: {POOR_FIT}", err=True)
-            if earlier and (
-                not earlier.residuals
-                or calibration.typical_residual_deg > 2 * earlier.typical_residual_deg
-            ):
-                raise InputError(f"--out: {out} holds a better calibration, so it is left as it is")
-            if calibration.typical_residual_deg > USELESS_FIT_DEG:
-                raise InputError(f"the fit is over {USELESS_FIT_DEG}° off, so it is not written")
-        calibration.save(out)
+        calibration.named_as(recordings).save(out)
         typer.echo(f"Calibration: {out}")
 
 
 def predict(
-    model: Model,
+    model: ModelPath,
     dataset: Dataset,
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     calibration: Annotated[Path | None, typer.Option(help="A file from calibrate.")] = None,
@@ -118,52 +109,55 @@ def predict(
     """Write both eyes' rays for each frame, and with a screen.toml, the point on the screen."""
     with one_line_errors(), warnings.catch_warnings():
         from gazerig import Tracker
+        from gazerig.synth import InputError
+        from gazerig.synth.folders import check_replaceable
         from gazerig.synth.recordings import Recordings
-        from gazerig.train3d.rays_file import check_replaceable, write_rays
-        from gazerig.train3d.tracker import POOR_FIT, UncalibratedWarning
+        from gazerig.train3d.rays_file import HEADERS, write_rays
+        from gazerig.train3d.sight.mirroring import check_against_targets
+        from gazerig.train3d.tracker import UncalibratedWarning
 
         warnings.simplefilter("ignore", UncalibratedWarning)
-        check_output_file(out, ".csv")
-        check_replaceable(out)
+        check_replaceable(out, ".csv", *HEADERS)
         tracker, recordings = Tracker.load(model, calibration, trust_code), Recordings.open(dataset)
         if person is not None:
             recordings = recordings.of_person(person)
-        elif calibration and "person" in recordings.table and recordings.people.nunique() > 1:
-            typer.echo(
-                "note: one person's calibration is used for everyone; see --person", err=True
+        if tracker.calibration and not tracker.calibration.is_of(recordings):
+            raise InputError(
+                f"--calibration: {calibration} is {tracker.calibration.whose}, and not all of "
+                "these frames are; pick that person with --person, or calibrate this one"
             )
         if tracker.network.config.calibration_parameters and not calibration:
             typer.echo("note: with no --calibration, the rays may be degrees off", err=True)
         if tracker.calibration and tracker.calibration.is_poor:
-            typer.echo(f"note: {POOR_FIT}", err=True)
+            typer.echo(f"note: {calibration} fits its targets poorly; calibrate again", err=True)
         if tracker.network.config.fixed_origin:
             typer.echo(FIXED_ORIGIN, err=True)
         screen, gaze = recordings.screen, tracker.predict_batch(recordings.captures())
+        check_against_targets(gaze.rays, recordings.known_targets_mm())
         _count_dropped(gaze.dropped, recordings)
-        found = len(recordings.table) - len(gaze.dropped)
+        found = len(recordings) - len(gaze.dropped)
         if not found and out.exists():
             typer.echo(f"error: no frame can be used, so {out} is left as it is", err=True)
             raise typer.Exit(1)
-        write_rays(
-            out, recordings.table["image"], gaze.rays, gaze.on_screen(screen) if screen else None
-        )
-        typer.echo(f"Rays for {found:,} of {len(recordings.table):,} frames: {out}")
+        write_rays(out, recordings.table["image"], gaze, screen)
+        one_eyed = ((gaze.status == "ok").sum(axis=1) == 1).sum()
+        partly = f", {one_eyed:,} with one eye" if one_eyed else ""
+        typer.echo(f"Rays for {found:,} of {len(recordings):,} frames{partly}: {out}")
         if not found:
             raise typer.Exit(1)
 
 
 def export(
-    model: Model,
+    model: ModelPath,
     out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
     trust_code: TrustCode = False,
 ) -> None:
     """Export a model to ONNX, and check it against torch."""
     with one_line_errors():
-        from gazerig.train3d.model_file import load_model
+        from gazerig.train3d.model_file import Model
         from gazerig.train3d.onnx_export import export_onnx
 
-        check_output_file(out, ".onnx")
-        gap_mm, gap_deg = export_onnx(load_model(model, trust_code), out)
+        gap_mm, gap_deg = export_onnx(Model.load(model, trust_code).network, out)
         typer.echo(f"Within {gap_mm:.1g} mm and {gap_deg:.1g}° of torch: {out}")
 
 

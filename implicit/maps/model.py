@@ -7,8 +7,6 @@ from typing import Self
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
 
 from gazerig.geometry.vectors import FloatArray
 from gazerig.implicit.maps.grids import as_rgb, fixation_density, resized
@@ -21,8 +19,8 @@ from gazerig.implicit.maps.networks import (
 )
 from gazerig.implicit.viewings import OSIE_WIDTH_DEG, Viewings
 from gazerig.synth import InputError
-from gazerig.synth.folders import write_whole
 from gazerig.synth.images import read_image
+from gazerig.synth.tensor_file import read_tensors, write_tensors
 from gazerig.train3d.config import Training
 from gazerig.train3d.hardware import has_bfloat16, keep_freed_memory, pick_device
 from gazerig.train3d.optimisers import pace, set_learning_rates
@@ -48,6 +46,7 @@ class FixationModel:
         epochs: int | None = None,
         seed: int = 0,
         on_progress: Callable[[float], None] = lambda share: None,
+        training: Training | None = None,
     ) -> Self:
         if kind not in NETWORKS:
             raise InputError(f"--kind: {kind!r} is unknown; use {' or '.join(NETWORKS)}")
@@ -57,7 +56,7 @@ class FixationModel:
         keep_freed_memory()
         rng, device, network = (
             np.random.default_rng(seed),
-            pick_device(Training()),
+            pick_device(training or Training()),
             NETWORKS[kind](),
         )
         if isinstance(network, ResNetMaps):
@@ -88,22 +87,16 @@ class FixationModel:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        try:
-            with safe_open(path, "pt") as file:
-                metadata = file.metadata() or {}
-        except (OSError, SafetensorError):
-            raise InputError(f"{path}: not a readable fixation model") from None
-        if metadata.get("format") != FORMAT:
-            raise InputError(f"{path}: not a {FORMAT} file; if a newer gazerig wrote it, upgrade")
+        arrays, metadata = read_tensors(Path(path), "fixation model", [FORMAT])
         network = NETWORKS[metadata["kind"]]()
-        network.load_state_dict(load_file(path))
+        network.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()})
         return cls(network.eval(), frozenset(metadata["trained_on"].split()))
 
     def save(self, path: str | Path) -> None:
-        weights = {name: each.contiguous() for name, each in self.network.state_dict().items()}
+        weights = {name: each.numpy() for name, each in self.network.state_dict().items()}
         trained_on = " ".join(sorted(self.trained_on))
         metadata = {"format": FORMAT, "kind": self.network.kind, "trained_on": trained_on}
-        write_whole(Path(path), save(weights, metadata))
+        write_tensors(Path(path), weights, metadata)
 
     @torch.no_grad()
     def weights(self, image: np.ndarray, longer_side_deg: float = OSIE_WIDTH_DEG) -> FloatArray:

@@ -16,7 +16,7 @@ from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.synth.dataset_format import SCENE
 from gazerig.synth.figures import encode_figure
 from gazerig.synth.folders import write_whole
-from gazerig.synth.frame_checks import check_eye_points, check_framing
+from gazerig.synth.frame_checks import SWAPPED, check_eye_points, check_framing, is_turned
 from gazerig.synth.images import image_size_px, read_image, to_grey
 from gazerig.synth.preview.rig import draw_rig
 from gazerig.synth.recordings import SIDES, Recordings
@@ -123,7 +123,10 @@ def _faults(recordings: Recordings, rows: np.ndarray) -> tuple[str, ...]:
     faults: dict[str, str] = {}
     for row, (path, points_px, camera) in zip(rows, recordings.rows(rows).captures(), strict=True):
         try:
-            check_framing(image_size_px(Path(str(path))), check_eye_points(points_px), camera)
+            points = check_eye_points(points_px)
+            check_framing(image_size_px(Path(str(path))), points, camera)
+            if is_turned(points):
+                raise InputError(f"unless the camera is on its side or upside down, {SWAPPED}")
         except InputError as error:
             faults.setdefault(str(error).partition(": ")[0], f"{recordings.line(row)}: {error}")
     try:

@@ -80,7 +80,7 @@ def test_a_training_carries_on_from_its_checkpoint_or_starts_again_if_that_is_da
     assert seen[0] == (96 if damage else 288)
     assert resumed.curve == whole.curve
     torch.testing.assert_close(
-        resumed.network.state_dict(), whole.network.state_dict(), rtol=0, atol=0
+        resumed.model.network.state_dict(), whole.model.network.state_dict(), rtol=0, atol=0
     )
 
 

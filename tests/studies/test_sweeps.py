@@ -12,7 +12,7 @@ from gazerig import read_study, run_study
 from gazerig.studies.study import BUILTIN_STUDIES, Study
 from gazerig.synth import InputError, Scene
 from gazerig.synth.settings import parse_assignment
-from gazerig.train3d.model_file import load_model
+from gazerig.train3d.model_file import Model
 
 HOSTILE = ["=1+1 <b>&", r"../50% $x_1$ \input{a} | [b]"]
 OWN = """
@@ -100,8 +100,10 @@ def test_names_stay_text_everywhere(grid):
 
 def test_a_model_imports_its_own_code_only_if_trusted(grid):
     with pytest.raises(InputError, match="--trust-code"):
-        load_model(grid.runs[0].folder.model)
-    assert load_model(grid.runs[0].folder.model, trust_code=True).eye_trunk[0].kernel_size == (8, 8)
+        Model.load(grid.runs[0].folder.model)
+    assert Model.load(grid.runs[0].folder.model, trust_code=True).network.eye_trunk[
+        0
+    ].kernel_size == (8, 8)
 
 
 def test_results_of_an_earlier_version_of_the_network_are_not_reused(grid, study):

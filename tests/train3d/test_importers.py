@@ -28,8 +28,8 @@ def distorted():
 
 @pytest.fixture(scope="module")
 def gazecapture(tmp_path_factory):
-    folder, persons = tmp_path_factory.mktemp("gazecapture"), layouts.people(4, 28)
-    layouts.write_gazecapture(folder, persons, ["train", "val", "test", "test"])
+    folder, persons = tmp_path_factory.mktemp("gazecapture"), layouts.people(5, 28)
+    layouts.write_gazecapture(folder, persons, ["train", "val", "test", "test", "test"])
     return folder, persons
 
 
@@ -118,7 +118,7 @@ def test_gazecapture_reads_the_same_from_archives_which_cannot_write_elsewhere(
             archive.addfile(tarfile.TarInfo(name), io.BytesIO())
     for source in (folder / "folders", archives):
         imported = import_dataset("gazecapture", source, tmp_path / "out" / source.name)
-        assert imported == (4 * 27, {"no valid eyes were detected": 4})
+        assert imported == (5 * 27, {"no valid eyes were detected": 5})
     assert {path.name for path in tmp_path.iterdir()} == {"a", "out"}
     first, other = (Recordings.open(path) for path in (tmp_path / "out").iterdir())
     pd.testing.assert_frame_equal(first.table, other.table)
@@ -139,7 +139,11 @@ def test_the_study_gazecapture_tests_every_arm_on_the_same_frames_in_centimetres
     )
     assert not results.failures
     for _, errors in results.errors.groupby("arm"):
-        assert errors["sample"].unique().tolist() == [*range(54 + 13, 81), *range(81 + 13, 108)]
+        assert errors["sample"].unique().tolist() == [
+            *range(54 + 13, 81),
+            *range(81 + 13, 108),
+            *range(108 + 13, 135),
+        ]
     origin, direction, target = (
         errors.filter(regex=f"^{name}_[xyz](_mm)?$").to_numpy()
         for name in ("origin", "direction", "target")

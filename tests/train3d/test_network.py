@@ -9,11 +9,13 @@ from gazerig.geometry import PAPER_CROPS, CropSize, Plane, Ray, View
 from gazerig.studies.study import Study
 from gazerig.synth import InputError
 from gazerig.train3d import losses
+from gazerig.train3d.calibration_checks import Usual
 from gazerig.train3d.config import Network
 from gazerig.train3d.evaluation import ray_errors
 from gazerig.train3d.examples import Source
-from gazerig.train3d.model_file import load_model, save_model
+from gazerig.train3d.model_file import Model
 from gazerig.train3d.network import GazeNetwork, Inputs
+from gazerig.train3d.sight.judging import Sight
 
 
 def examples(scene, config, count=4):
@@ -139,13 +141,13 @@ def test_errors_of_a_ray_worked_by_hand():
 def test_a_saved_model_predicts_the_same(scene, tmp_path):
     network = GazeNetwork(Network(head_width=32, calibration_parameters=2)).eval()
     network.mean_calibration += 0.5
-    save_model(network, tmp_path / "model.safetensors")
+    Model(network, Sight(), Usual()).save(tmp_path / "model.safetensors")
     inputs = examples(scene, network.config).inputs
     assert_close(
-        load_model(tmp_path / "model.safetensors")(inputs).rays.direction,
+        Model.load(tmp_path).network(inputs).rays.direction,
         network(inputs).rays.direction,
     )
 
     (tmp_path / "other").write_text("not a model")
     with pytest.raises(InputError, match="not a readable model"):
-        load_model(tmp_path / "other")
+        Model.load(tmp_path / "other")

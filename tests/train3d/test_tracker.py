@@ -17,47 +17,21 @@ from gazerig.geometry import Camera
 from gazerig.implicit.config import Viewing
 from gazerig.implicit.library import density, viewings_of
 from gazerig.implicit.replay import Replay
-from gazerig.synth import InputError, Scene, render_frames
+from gazerig.synth import InputError
 from gazerig.synth.dataset import render_dataset
 from gazerig.synth.recordings import Capture, Recordings
 from gazerig.train3d.config import Calibration
 from gazerig.train3d.evaluation import evaluate
-from gazerig.train3d.model_file import load_model
-from gazerig.train3d.tracker import PoorCalibrationWarning, UncalibratedWarning
+from gazerig.train3d.model_file import Model
+from gazerig.train3d.tracker import UncalibratedWarning
+from tracking import BRIEF, SCENE, SETS, error_deg, recording
 
-# Kappa varies widely here, so that a short training learns to use the parameters.
-WIDE_KAPPA = {"people.kappa_nasal_deg.sd": 4, "people.kappa_up_deg.sd": 4}
-SCENE = Scene.load("nir", {"people.frames_each": 45, **WIDE_KAPPA})
-SETS = [f"--set={key}={value}" for key, value in WIDE_KAPPA.items()]
 SCREEN_TOML = """
 size_px = [1440, 900]
 size_mm = [409, 256]
 centre_mm = [0, -128, 0]
 camera_pitch_deg = 20
 """
-BRIEF = [
-    "--set=train.samples=192",
-    "--set=train.validations=1",
-    "--set=train.validation_samples=24",
-]
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    out = tmp_path_factory.mktemp("model")
-    result = gazerig(
-        "train",
-        "nir",
-        *SETS,
-        *BRIEF,
-        "--set=train.samples=30000",
-        "--set=train.people=100",
-        "--out",
-        out,
-    )
-    assert result.exit_code == 0, result.output
-    assert "targets.shared = false" in result.output
-    return out
 
 
 @pytest.fixture(scope="module")
@@ -75,29 +49,17 @@ def dataset(tmp_path_factory):
     return out
 
 
-def recording(scene, person):
-    frames = render_frames(scene, range(45 * person, 45 * person + 45), seed=5, split="test")
-    return list(
-        map(Capture, frames.images, frames.labels.detection_px, frames.cameras)
-    ), frames.labels.target_mm
-
-
-def error_deg(tracker, captures, targets_mm):
-    return np.linalg.norm(tracker.predict_batch(captures).rays.miss_deg(targets_mm), axis=-1).mean()
-
-
 @pytest.mark.parametrize("method", ["parameters", "offset", "affine", "svr"])
 def test_each_way_of_calibrating_helps_unseen_people(model, method):
     before, after = (
-        evaluate(load_model(model), SCENE, 45 * 8, 5, Calibration(method=method, points=points))[
-            "angle_error_deg"
-        ].mean()
+        evaluate(
+            Model.load(model).network, SCENE, 45 * 8, 5, Calibration(method=method, points=points)
+        )["angle_error_deg"].mean()
         for points in (0, 9)
     )
     assert after < 0.6 * before
 
 
-@pytest.mark.filterwarnings("ignore:the calibration fits poorly")  # the model has barely trained
 def test_frames_track_as_direct_crops_do_even_with_wrong_targets(model):
     tracker, rng = Tracker.load(model), np.random.default_rng(0)
     clean, spoilt = [], []
@@ -183,7 +145,9 @@ def test_calibrate_and_predict_from_the_command_line(model, dataset, tmp_path):
 
     table = pd.read_csv(rays)
     assert table["image"].tolist() == labels["image"].tolist()
-    assert table.drop(columns="image").isna().all(axis=1).tolist() == [n == 3 for n in range(18)]
+    assert table.filter(regex="origin|direction").isna().all(axis=1).tolist() == [
+        n == 3 for n in range(18)
+    ]
     cosines = (
         table.filter(like="right_direction").to_numpy()
         * labels.filter(like="right_visual").to_numpy()
@@ -196,7 +160,7 @@ def test_calibrate_and_predict_from_the_command_line(model, dataset, tmp_path):
         in gazerig("predict", model, folder, "--calibration", me, "--out", rays).output
     )
     assert (
-        "other than rays"
+        "not this command's own output"
         in gazerig("predict", model, folder, "--out", folder / "labels.csv").output
     )
     assert "already holds a model" in gazerig("train", "nir", "--out", model).output
@@ -236,8 +200,8 @@ def test_own_recordings_are_checked_and_earlier_results_are_kept(model, dataset,
     windows = labels.assign(image=labels["image"].str.replace("/", "\\"))
     assert "18 of 18" in run(windows, "predict", rays)
     before = me.read_bytes(), rays.read_bytes()
-    assert "better calibration" in run(
-        labels.assign(target_x_mm=-3 * labels["target_x_mm"]), "calibrate", me
+    assert "fit is poor" in run(
+        labels.assign(target_x_mm=3 * labels["target_x_mm"]), "calibrate", me
     )
     assert "left as it is" in run(
         labels.assign(right_detection_x_px=0, right_detection_y_px=0), "predict", rays
@@ -345,5 +309,3 @@ def test_screen_pixels_go_in_and_come_out(model, tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/screen.md").read_text("utf-8")
     exec(page.split("```py\n")[1].partition("```")[0], names := {})
     assert_allclose(names["points_px"], points_px, atol=0.1)
-    with pytest.warns(PoorCalibrationWarning):
-        names["tracker"].calibrate(names["shown"].captures(), true_mm * (-1, 1, 1))

@@ -8,6 +8,8 @@ from torch.testing import assert_close
 from gazerig.train3d import training
 from gazerig.train3d.config import Network, Training
 from gazerig.train3d.examples import Source, prefetched, shuffled, training_batches
+from gazerig.train3d.hardware import speed_up
+from gazerig.train3d.network import GazeNetwork
 
 TINY = Network(eye_px=(16, 8), eye_interocular_px=30, face_px=(16, 8), head_width=16)
 
@@ -58,7 +60,7 @@ def test_a_seed_fixes_the_weights_and_personal_parameters_learn(scene):
     config = Training(samples=256, validations=1, validation_samples=8)
     personal = TINY.model_validate(TINY.table() | {"calibration_parameters": 2})
     first, again, other = (
-        training.train(scene(), personal, config, seed).network for seed in (0, 0, 1)
+        training.train(scene(), personal, config, seed).model.network for seed in (0, 0, 1)
     )
     assert_close(first.state_dict(), again.state_dict(), rtol=0, atol=0)
     assert (first.mean_calibration != other.mean_calibration).all()
@@ -74,8 +76,15 @@ def test_the_weights_that_validate_best_are_kept(scene, monkeypatch):
 
     monkeypatch.setattr(training.SceneData, "validation_miss_mm", validate)
     trained = training.train(scene(), TINY, Training(samples=384, validations=3))
-    assert [torch.equal(trained.network.gaze_head[0].weight, s) for s in snapshots] == [
+    assert [torch.equal(trained.model.network.gaze_head[0].weight, s) for s in snapshots] == [
         False,
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize(("face_px", "is_safe"), [((48, 12), True), ((8, 8), False)])
+def test_bfloat16_is_not_used_where_its_gradients_are_wrong(face_px, is_safe):
+    network = GazeNetwork(Network(face_px=face_px))
+    speed_up(network, Training(precision="bfloat16"), torch.device("cpu"))
+    assert network.trains_in_bfloat16 == is_safe

@@ -23,7 +23,7 @@ from gazerig.synth.labels import jitter
 from gazerig.synth.recordings import Recordings
 from gazerig.synth.source_files import code_digest
 from gazerig.synth.streams import IndexArray
-from gazerig.train3d.frames import crop_each
+from gazerig.train3d.frames import NETWORK_FIELDS, crop_each
 from gazerig.train3d.network import Inputs
 
 FRAMES_AT_A_TIME = 256
@@ -121,7 +121,7 @@ def _cut(
             if isinstance(cropped, InputError):
                 dropped[first + row] = str(cropped)
             else:
-                records[row] = tuple(cropped)
+                records[row] = cropped[:NETWORK_FIELDS]
         write(records.tobytes())
     return dropped
 

@@ -16,10 +16,13 @@ from gazerig.synth.recordings import Recordings
 from gazerig.synth.streams import IndexArray, Streams
 from gazerig.train3d.calibration import Encoded, fit_parameters
 from gazerig.train3d.config import Training
+from gazerig.train3d.data import Sample
 from gazerig.train3d.examples import Clock, Examples, batch_positions, shuffled
+from gazerig.train3d.frames import Cropped, crop_each
 from gazerig.train3d.network import GazeNetwork
 from gazerig.train3d.recorded.crops import CropStore
 from gazerig.train3d.recorded.selection import Recorded
+from gazerig.train3d.sight.viewer import WINDOWS
 
 MOST_CALIBRATION_FRAMES = 45
 LEAST_VALIDATION_FRAMES = 10
@@ -40,7 +43,7 @@ class RecordedData:
         recorded.check_trainable()
         self.config, self.seed, self.clock = config, seed, Clock()
         recordings, splits = recorded.open(), recorded.splits()
-        self.targets_mm = recorded.targets_mm()
+        self.recordings, self.targets_mm = recordings, recorded.targets_mm()
         self.crops = CropStore.of(recordings, sizes, config.jitter, cache, device)
         train, validation = (
             self.crops.usable(np.flatnonzero(splits == s)) for s in ("train", "validation")
@@ -101,6 +104,16 @@ class RecordedData:
                 self._miss_mm(network, rest[: max(count // len(people), 1)], parameters)
             )
         return float(np.mean(misses_mm))
+
+    def sample(self, network: GazeNetwork, count: int) -> Sample:
+        """The validation people come last, and have a share of their own."""
+        trained = np.random.default_rng(self.seed).permutation(self.rows)
+        held = self.validation.to_numpy()[: count // 4]
+        trained = trained[: count - len(held)]
+        rows = np.concatenate([trained[np.argsort(self.person[trained], kind="stable")], held])
+        crops = crop_each(list(self.recordings.rows(rows).captures()), WINDOWS)
+        windows = np.array([each.eyes for each in crops if isinstance(each, Cropped)])
+        return Sample(encode(network, self.crops, rows), windows, self.targets_mm[rows])
 
     def _miss_mm(
         self, network: GazeNetwork, rows: IndexArray, parameters: FloatArray | None

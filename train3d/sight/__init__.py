@@ -1,0 +1,1 @@
+"""Knowing when an eye cannot be tracked."""
