@@ -23,7 +23,7 @@ Bytes: TypeAlias = NDArray[np.uint8]
 F = TypeVar("F", bound=Callable[..., Any])
 
 # The kernel's own files, and the two from which it takes constants.
-_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
 _SOURCES += [Path(optics.__file__), Path(head_file.__file__)]
 SOURCE_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
 """numba's cache watches one file, but keys on closures too. Entry points close over this."""
@@ -32,11 +32,13 @@ _OPTIONS = {"fastmath": True, "error_model": "numpy", "nogil": True, "no_cfunc_w
 
 
 def inline(function: F) -> F:
-    """Compile into the caller, with every float literal a float32.
+    """Compile into the caller, with every float literal and named float a float32.
 
-    One float64 `0.5` would promote the arithmetic around it and halve the speed.
+    One float64 `0.5` would promote the arithmetic around it and halve the speed. A name is rebound
+    in the function's module, where numba looks it up, so it must be set above the function.
     """
-    code = function.__code__
+    code, names = function.__code__, function.__globals__
+    names.update({n: np.float32(names[n]) for n in code.co_names if type(names.get(n)) is float})
     constants = tuple(np.float32(c) if type(c) is float else c for c in code.co_consts)
     function.__code__ = code.replace(co_consts=constants)
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)

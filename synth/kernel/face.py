@@ -21,10 +21,10 @@ from gazerig.synth.kernel.maths import (
 )
 from gazerig.synth.kernel.records import Frame, Shape, Vec
 
-HIGHEST_RELIEF = np.float32(45)
-LOWEST_RELIEF = np.float32(-45)
-CELLS_PER_MM = np.float32(1 / MAP_CELL_MM)
-MAP_MIDDLE = np.float32((MAP_CELLS - 1) / 2)
+HIGHEST_RELIEF = 45.0
+LOWEST_RELIEF = -45.0
+CELLS_PER_MM = 1 / MAP_CELL_MM
+MAP_MIDDLE = (MAP_CELLS - 1) / 2
 
 Baked: TypeAlias = Floats | None
 """A head's relief as a flattened square map, centred between the eyes, or else None."""

@@ -9,8 +9,11 @@ from gazerig.synth.kernel.lids import LidPlace
 from gazerig.synth.kernel.maths import byte, cell, clamp, contrast, edge, line, mix, random_bytes
 from gazerig.synth.kernel.records import Lids, Skin, Vec
 
-LASH_SPACING = np.float32(0.9)
-LASH_SD = np.float32(0.045)
+LASH_SPACING_MM = 0.9
+LASH_SD_MM = 0.045
+LASH_DARKNESS = 0.5  # beside the eyebrows' hair
+LASH_ROOT_COVERAGE = 0.32
+LOWER_LASH_DENSITY = 0.45  # times an upper row's
 
 
 class Row(NamedTuple):
@@ -64,23 +67,23 @@ def row_coverage(row: Row, blur: Real) -> Real:
     reach = max(row.reach, 0.6) if row.reach > 0.0 else min(row.reach, -0.6)
     share = clamp(row.rise / reach, 0.0, 1.2)
     root_mm = row.outward_mm - row.sweep * share * (0.5 + 0.5 * share)
-    index, place = cell(root_mm * (1.0 / LASH_SPACING))
+    index, place = cell(root_mm * (1.0 / LASH_SPACING_MM))
     bits = random_bytes(index, np.int32(row.pattern))
     strand = mix(0.2 + 0.6 * byte(bits, 1), 0.1 + 0.8 * byte(bits, 2), share)
     taper = clamp(2.5 * (0.25 + 0.9 * byte(bits, 3) - share), 0.0, 1.0)
-    sharp = line((place - strand) * LASH_SPACING, LASH_SD, blur) * taper
-    average = 2.5 * LASH_SD / LASH_SPACING * clamp(1.5 * (1.0 - share), 0.0, 1.0)
+    sharp = line((place - strand) * LASH_SPACING_MM, LASH_SD_MM, blur) * taper
+    average = 2.5 * LASH_SD_MM / LASH_SPACING_MM * clamp(1.5 * (1.0 - share), 0.0, 1.0)
     rooted = edge(row.rise if reach > 0.0 else -row.rise, blur)
-    return mix(average, sharp, contrast(LASH_SPACING, blur)) * rooted
+    return mix(average, sharp, contrast(LASH_SPACING_MM, blur)) * rooted
 
 
 @inline
 def upper_coverage(lashes: Lashes, blur: Real) -> Real:
-    roots = 0.32 * line(lashes.curled.rise - 0.25, 0.35, blur)
+    roots = LASH_ROOT_COVERAGE * line(lashes.curled.rise - 0.25, 0.35, blur)
     rows = row_coverage(lashes.curled, blur) + row_coverage(lashes.straight, blur)
     return lashes.density * (rows + roots)
 
 
 @inline
 def lower_coverage(lashes: Lashes, blur: Real) -> Real:
-    return 0.45 * lashes.density * row_coverage(lashes.lower, blur)
+    return LOWER_LASH_DENSITY * lashes.density * row_coverage(lashes.lower, blur)

@@ -2,15 +2,11 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from gazerig.synth.kernel.compiler import Real, inline
-from gazerig.synth.kernel.maths import (
-    edge,
-)
+from gazerig.synth.kernel.maths import edge
 from gazerig.synth.kernel.records import Frame, Lids, Skin, Vec
 
-LID_THICKNESS = np.float32(2.0)
+LID_THICKNESS = 2.0
 
 
 class LidPlace(NamedTuple):

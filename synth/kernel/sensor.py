@@ -5,24 +5,9 @@ import math
 import numpy as np
 
 from gazerig.synth.kernel.compiler import Bytes, Floats, Real, inline
-from gazerig.synth.kernel.maths import (
-    byte,
-    clamp,
-    dot,
-    minus,
-    random_bytes,
-)
-from gazerig.synth.kernel.records import (
-    Frame,
-    Viewport,
-)
-from gazerig.synth.kernel.tile import (
-    DIRECTION,
-    PART,
-    POINT,
-    TONE,
-    get,
-)
+from gazerig.synth.kernel.maths import byte, clamp, dot, minus, random_bytes
+from gazerig.synth.kernel.records import Frame, Viewport
+from gazerig.synth.kernel.tile import DIRECTION, PART, POINT, TONE, get
 
 
 @inline

@@ -19,11 +19,21 @@ from gazerig.synth.kernel.maths import (
 )
 from gazerig.synth.kernel.records import Frame, Lids, Skin, Vec
 
+AMBIENT_SHARE = 0.32  # of the light on skin and sclera
+SHEEN_EXPONENT = 32  # a whole number compiles to multiplications, which vectorise
+SOCKET_DARKNESS = 0.2
+EYE_CORNER_DARKNESS = 0.22
+CREASE_SD_MM = 0.28
+NOSTRIL_DARKNESS = 0.8
+MOUTH_LINE_DARKNESS = 0.6
+LIP_TINT = 0.9  # times the flesh's tone
+TEAR_STRIP_GLOSS = 2.5  # times the skin's
+
 
 @inline
 def waxy(cosine: Real) -> Real:
     """Diffuse light on tissue, which scatters it past where Lambert's law would end."""
-    return 0.32 + 0.68 * max(cosine, 0.0)
+    return AMBIENT_SHARE + (1.0 - AMBIENT_SHARE) * max(cosine, 0.0)
 
 
 @inline
@@ -36,9 +46,9 @@ def lit_skin(frame: Frame, point: Vec, normal: Vec, direction: Vec, blur: Real) 
     albedo = skin.tone * (1.0 + skin.mottle * (patches + 0.6 * spots + 0.9 * pores))
 
     facing = max(dot(normal, unit(minus(frame.toward_light, direction))), 0.0)
-    sheen = square(square(square(square(square(facing))))) * (1.0 + 0.8 * pores + 0.3 * spots)
+    sheen = facing**SHEEN_EXPONENT * (1.0 + 0.8 * pores + 0.3 * spots)
     lit = albedo * waxy(dot(normal, frame.toward_light)) + skin.gloss * sheen
-    return lit * (1.0 - 0.2 * socket(frame.shape, point.x, point.y))
+    return lit * (1.0 - SOCKET_DARKNESS * socket(frame.shape, point.x, point.y))
 
 
 @inline
@@ -47,12 +57,12 @@ def lid_folds(skin: Skin, lids: Lids, place: LidPlace, blur: Real) -> Real:
     span = smooth(1.9 - 1.1 * square(place.outward))
     bow = 1.0 - square(place.outward)
     crease = place.above_corners - lids.crease_y * bow - skin.crease_height * (0.6 + 0.4 * bow)
-    fold = line(crease, 0.28, blur) + 0.45 * line(crease + 0.7, 0.8, blur)
+    fold = line(crease, CREASE_SD_MM, blur) + 0.45 * line(crease + 0.7, 0.8, blur)
     furrow = line(place.below_lower * skin.fineness - 4.2, 1.0, blur)
     away = max(place.above_upper, place.below_lower) * skin.fineness
     ripples = noise(2.2 * place.outward + 0.2 * away, 1.5 * away, skin.pattern)
     wrinkles = ripples * contrast(0.65, blur) * bump(square((away - 4.5) * (1.0 / 4.0)))
-    corners = 0.22 * bump(
+    corners = EYE_CORNER_DARKNESS * bump(
         square(min(abs(place.outward), 3.0) - 0.95) * 22.0 + square(place.above_corners * 0.45)
     )
     return 1.0 - corners - span * (skin.crease_depth * fold + skin.wrinkles * (furrow + wrinkles))
@@ -86,8 +96,9 @@ def lower_face(frame: Frame, x: Real, y: Real) -> Real:
     nostrils = bump(square((abs(x) - 8.0) * 0.22) + square((below_nose - 7.5) * 0.45))
     mouth_y = below_nose - 32.0
     lips = smooth(3.0 * (1.0 - square(x * (1.0 / 25.0)) - abs(mouth_y) * (1.0 / 9.0)))
-    tint = mix(1.0, 0.9 * frame.skin.flesh_tone / frame.skin.tone, lips)
-    return tint * (1.0 - 0.8 * nostrils - 0.6 * lips * bump(square(mouth_y * 1.1)))
+    tint = mix(1.0, LIP_TINT * frame.skin.flesh_tone / frame.skin.tone, lips)
+    mouth_line = MOUTH_LINE_DARKNESS * lips * bump(square(mouth_y * 1.1))
+    return tint * (1.0 - NOSTRIL_DARKNESS * nostrils - mouth_line)
 
 
 @inline
@@ -95,7 +106,7 @@ def lid_margin(skin: Skin, place: LidPlace, x: Real, blur: Real) -> Real:
     """The wet rim between the lashes and the eye. The tear strip on the lower lid sparkles."""
     beads = max(noise(0.9 * x, 0.5, skin.pattern) + 0.2, 0.0) * bump(square(place.outward * 2.2))
     tear_strip = line(place.below_lower - 0.1, 0.1, blur) * beads
-    return skin.flesh_tone * (0.62 + 0.3 * place.arc) + 2.5 * skin.gloss * tear_strip
+    return skin.flesh_tone * (0.62 + 0.3 * place.arc) + TEAR_STRIP_GLOSS * skin.gloss * tear_strip
 
 
 @inline

@@ -7,8 +7,9 @@ stages see only the pixels that lie in a lid opening.
 import numpy as np
 
 from gazerig.synth.kernel.compiler import Floats, Real, inline, unpack
-from gazerig.synth.kernel.eyeball import shade_ball, shade_iris, spot_coverage, spot_profile
+from gazerig.synth.kernel.eyeball import shade_ball, shade_iris
 from gazerig.synth.kernel.lashes import (
+    LASH_DARKNESS,
     Lashes,
     lashes_at,
     lower_coverage,
@@ -23,11 +24,8 @@ from gazerig.synth.kernel.lids import (
     nearer_lids,
     openness,
 )
-from gazerig.synth.kernel.maths import (
-    along,
-    either,
-    mix,
-)
+from gazerig.synth.kernel.maths import along, either, mix
+from gazerig.synth.kernel.optics import hit_ball, hit_iris, spot_coverage, spot_profile
 from gazerig.synth.kernel.records import REFLECTIONS, Eye, Frame, Lids, Spot, Viewport
 from gazerig.synth.kernel.skin import (
     eyebrow,
@@ -38,7 +36,7 @@ from gazerig.synth.kernel.skin import (
     lower_face,
     on_margin,
 )
-from gazerig.synth.kernel.spectacles import spectacles
+from gazerig.synth.kernel.spectacles import LENS_TRANSMISSION, spectacles
 from gazerig.synth.kernel.tile import (
     BACKGROUND_PART,
     CORNEA,
@@ -71,8 +69,6 @@ from gazerig.synth.kernel.tile import (
     put,
 )
 
-LENS_TRANSMISSION = np.float32(0.85)
-
 
 @inline
 def on_lids(frame: Frame, tile: Floats, i: int) -> tuple[Lids, LidPlace, Lashes]:
@@ -94,19 +90,23 @@ def shade_lids(frame: Frame, blur: Real, count: int, tile: Floats) -> None:
         upper = either(upper, within_reach(lashes, lashes.curled, blur))
         upper = either(upper, within_reach(lashes, lashes.straight, blur))
         lower = either(lower, within_reach(lashes, lashes.lower, blur))
-    for i in range(count if opening else 0):
-        point, (lids, place, _) = get(tile, POINT, i), on_lids(frame, tile, i)
-        passed = openness(lids, point, get(tile, DIRECTION, i), blur)
-        tone = mix(tile[TONE, i], lid_margin(skin, place, point.x, blur), on_margin(place, blur))
-        tile[OPEN, i] = passed * tile[HEAD, i]
-        tile[TONE, i] = tone * (1.0 - passed)
-    for i in range(count if upper else 0):
-        tile[HAIR, i] += upper_coverage(on_lids(frame, tile, i)[2], blur)
-    for i in range(count if lower else 0):
-        tile[HAIR, i] += lower_coverage(on_lids(frame, tile, i)[2], blur)
+    if opening:
+        for i in range(count):
+            point, (lids, place, _) = get(tile, POINT, i), on_lids(frame, tile, i)
+            passed = openness(lids, point, get(tile, DIRECTION, i), blur)
+            margin = lid_margin(skin, place, point.x, blur)
+            tone = mix(tile[TONE, i], margin, on_margin(place, blur))
+            tile[OPEN, i] = passed * tile[HEAD, i]
+            tile[TONE, i] = tone * (1.0 - passed)
+    if upper:
+        for i in range(count):
+            tile[HAIR, i] += upper_coverage(on_lids(frame, tile, i)[2], blur)
+    if lower:
+        for i in range(count):
+            tile[HAIR, i] += lower_coverage(on_lids(frame, tile, i)[2], blur)
     for i in range(count):
         hair = min(tile[HAIR, i], 0.95)
-        tile[TONE, i] = mix(tile[TONE, i], 0.5 * skin.hair_tone, hair)
+        tile[TONE, i] = mix(tile[TONE, i], (1.0 - LASH_DARKNESS) * skin.hair_tone, hair)
         tile[EYE_WEIGHT, i] = tile[OPEN, i] * (1.0 - hair)
 
 
@@ -128,11 +128,13 @@ def shade_face(frame: Frame, blur: Real, count: int, tile: Floats) -> None:
         low = either(low, y > frame.shape.nose_length)
         lidded = either(lidded, near_lids(skin, nearer_lids(frame, x), x, y))
 
-    for i in range(count if browed else 0):
-        hair = eyebrow(frame, tile[POINT, i], tile[POINT + 1, i], blur)
-        tile[TONE, i] = mix(tile[TONE, i], skin.hair_tone, hair)
-    for i in range(count if low else 0):
-        tile[TONE, i] *= lower_face(frame, tile[POINT, i], tile[POINT + 1, i])
+    if browed:
+        for i in range(count):
+            hair = eyebrow(frame, tile[POINT, i], tile[POINT + 1, i], blur)
+            tile[TONE, i] = mix(tile[TONE, i], skin.hair_tone, hair)
+    if low:
+        for i in range(count):
+            tile[TONE, i] *= lower_face(frame, tile[POINT, i], tile[POINT + 1, i])
     if lidded:
         shade_lids(frame, blur, count, tile)
     for i in range(count):
@@ -168,11 +170,11 @@ def shade_eye(
     # Whole vectors only: the stale columns past `found` cost less than a scalar tail.
     padded = min(-(-found // 16) * 16, tile.shape[1])
     for i in range(padded):
-        iris = shade_iris(eye, get(tile, EYE_POINT, i), get(tile, EYE_DIRECTION, i), view.blur)
-        tile[EYE_TONE, i], tile[PUPIL, i] = iris
+        hit = hit_iris(eye, get(tile, EYE_POINT, i), get(tile, EYE_DIRECTION, i))
+        tile[EYE_TONE, i], tile[PUPIL, i] = shade_iris(eye, hit, view.blur)
     for i in range(padded):
         start, direction = get(tile, EYE_POINT, i), get(tile, EYE_DIRECTION, i)
-        ball = shade_ball(frame, eye, lids, start, direction, view.blur)
+        ball = shade_ball(frame, eye, lids, start, hit_ball(eye, start, direction), view.blur)
         tile[EYE_TONE, i] = mix(ball.tone, tile[EYE_TONE, i], ball.limbus) * ball.shade
         tile[CORNEA, i], tile[SCLERA, i] = ball.cornea, ball.sclera
         tile[GLOSS, i], tile[DEPTH, i] = ball.scleral_gloss, ball.distance

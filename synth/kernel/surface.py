@@ -23,9 +23,9 @@ from gazerig.synth.kernel.records import Frame, Viewport
 from gazerig.synth.kernel.tile import DIRECTION, HEAD, NORMAL, POINT, SEARCH, get, get_search, put
 
 MOST_SEARCH_STEPS = 20
-MOST_GUIDE_GAP_MM = np.float32(1.0)
-MOST_LEVEL_CHANGE_MM = np.float32(2.0)
-MOST_TURN_RAD = np.float32(0.25)
+MOST_GUIDE_GAP_MM = 1.0
+MOST_LEVEL_CHANGE_MM = 2.0
+MOST_TURN_RAD = 0.25
 GUIDE_LEVEL, GUIDE_NORMAL, GUIDE_ROWS = 0, 1, 4
 
 
@@ -47,7 +47,9 @@ def trace_face(
         point, inside = hit_level(frame.shape, start, direction, tile[SEARCH, i])
         put(tile, POINT, i, point)
         tile[HEAD, i] = edge(inside, view.blur)
-    for i in range(0 if known else count):
+    if known:
+        return
+    for i in range(count):
         point, step = get(tile, POINT, i), max(0.3, view.blur)
         put(tile, NORMAL, i, surface_normal(frame, baked, point, tile[SEARCH, i], step))
 
