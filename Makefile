@@ -1,10 +1,11 @@
 PYTHON ?= python3
 OUT ?= results/supplement
 CUDA ?= $(shell command -v nvidia-smi 2>/dev/null)
+ROOMS := common geometry synth train3d implicit trackers studies
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install study test floors lint bench docs viewer
+.PHONY: install study test floors links lint bench docs viewer
 
 install: .venv/installed $(if $(CUDA),.venv/installed-cuda)
 
@@ -26,9 +27,15 @@ test: install
 floors: install
 	$(BIN)/python tests/floors.py $(ARGS)
 
-lint: install
+links:
+	@for room in $(ROOMS); do test -f gazerig/$$room/__init__.py || { \
+		echo "gazerig/$$room is not a link; run: git config core.symlinks true && git checkout gazerig"; \
+		exit 1; }; done
+
+lint: links install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 bench: install

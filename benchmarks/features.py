@@ -13,6 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gazerig.studies.report.page import write_report
+
 Work = Callable[[int, Path], Any]
 """From the size of the input, and a new path for the output."""
 SEED = 4711
@@ -30,7 +32,7 @@ class Feature(NamedTuple):
 
 
 def on_all_cores(work: Callable[[Any], Any], items: Any) -> None:
-    from gazerig.synth.threads import usable_cores
+    from gazerig.common.threads import usable_cores
 
     with ThreadPoolExecutor(usable_cores()) as pool:
         for _ in pool.map(work, items):
@@ -48,7 +50,7 @@ def decode(pattern: str, count: int, out: Path) -> None:
 
 def render(count: int, out: Path) -> None:
     from gazerig.synth import Scene
-    from gazerig.synth.dataset import render_dataset
+    from gazerig.synth.recordings.writing import render_dataset
 
     render_dataset(Scene.load("rig.toml"), count, out, SEED)
 
@@ -85,7 +87,7 @@ def import_(count: int, out: Path) -> None:
 
 
 def train(count: int, out: Path) -> None:
-    from gazerig.studies.single import TrainingJob
+    from gazerig.studies.execute.model_folder import TrainingJob
 
     changes = {"train.samples": count, "train.validations": 1, "train.validation_samples": 48}
     TrainingJob.plan("rig.toml", changes=changes).run(out, SEED, lambda done: None)
@@ -95,8 +97,8 @@ def trunk_alone(count: int, out: Path) -> None:
     import torch
 
     from gazerig.train3d.config import Network
-    from gazerig.train3d.hardware import has_bfloat16, keep_freed_memory
     from gazerig.train3d.network import GazeNetwork
+    from gazerig.train3d.training.hardware import has_bfloat16, keep_freed_memory
 
     keep_freed_memory()
     trunk, crops = GazeNetwork(Network()).eye_trunk, torch.randn(192, 1, *Network().eye_px[::-1])
@@ -158,7 +160,7 @@ def view(count: int, out: Path) -> None:
 def report(count: int, out: Path) -> None:
     from gazerig import read_study
 
-    read_study(f"study{count}").write_report()
+    write_report(read_study(f"study{count}"))
 
 
 def command(text: str) -> Callable[[int], list[str]]:

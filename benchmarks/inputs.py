@@ -15,12 +15,12 @@ from gazerig.implicit.library import density, viewings_of
 from gazerig.implicit.maps.model import FixationModel
 from gazerig.implicit.maps.networks import ResNetMaps
 from gazerig.implicit.replay import Replay
-from gazerig.studies.folder import StudyFolder
-from gazerig.studies.single import TrainingJob
-from gazerig.studies.study import Study
+from gazerig.studies.execute.model_folder import TrainingJob
+from gazerig.studies.plan.study import Study
+from gazerig.studies.store.folder import StudyFolder
 from gazerig.synth import Scene
-from gazerig.synth.dataset import render_dataset
 from gazerig.synth.recordings import Recordings
+from gazerig.synth.recordings.writing import render_dataset
 
 SEED = 4711
 RIG = """

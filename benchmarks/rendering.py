@@ -23,13 +23,13 @@ import numpy as np
 import torch
 import trimesh
 
+from gazerig.common.threads import usable_cores
 from gazerig.geometry import LEFT, PAPER_CROPS, RIGHT, Camera, normalise
 from gazerig.synth import Scene, render_crops, render_frames
 from gazerig.synth.meshes.bake import bake_head
 from gazerig.synth.meshes.export import scene_meshes
 from gazerig.synth.meshes.opengl import GL_FROM_CV, open_renderer
-from gazerig.synth.poses import draw_poses
-from gazerig.synth.threads import usable_cores
+from gazerig.synth.people.poses import draw_poses
 
 ROUNDS = 5
 ROUND_SECONDS = 1.5

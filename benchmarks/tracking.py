@@ -11,10 +11,12 @@ import torch
 from gazerig import Tracker
 from gazerig.geometry import Ray
 from gazerig.synth import Scene, render_frames
-from gazerig.synth.poses import draw_poses
+from gazerig.synth.people.poses import draw_poses
 from gazerig.synth.recordings import Capture
-from gazerig.train3d.config import Calibration
-from gazerig.train3d.evaluation import evaluate, ray_errors
+from gazerig.trackers.network import NetworkMethod
+from gazerig.trackers.scoring import evaluate, ray_errors
+from gazerig.train3d.config import Calibration, Testing
+from gazerig.train3d.sources.scene_frames import SceneSource
 
 PEOPLE, FRAMES, SEED = 40, 45, 0
 WRONG_TARGETS = 5
@@ -41,7 +43,9 @@ def main(model: str) -> None:
 
     def score(name: str, captures: list[Capture], targets_mm: np.ndarray, true: Ray) -> None:
         errors = ray_errors(tracker.predict_batch(captures).rays, true, targets_mm)
-        results[name].append([errors["angle_error_deg"].mean(), errors["ray_to_eye_mm"].mean()])
+        results[name].append(
+            [np.nanmean(errors[key]) for key in ("angle_error_deg", "ray_to_eye_mm")]
+        )
 
     for person in range(PEOPLE):
         captures, targets_mm, _ = record(Calibration().scene(SCENE), person)
@@ -62,13 +66,17 @@ def main(model: str) -> None:
         tracker.calibrate(captures, targets_mm)
         score(f"same screen, {WRONG_TARGETS} targets wrong", *tests["same screen"])
 
-    direct = evaluate(tracker.network, SCENE, PEOPLE * FRAMES, SEED)
+    sizes, test = tracker.network.config.crop_sizes, Testing(samples=PEOPLE * FRAMES, seed=SEED)
+    shown_in = SceneSource(Calibration().scene(SCENE), sizes)
+    sittings = SceneSource(SCENE, sizes).sittings(test, Calibration(), shown_in, True)
+    direct = evaluate(NetworkMethod(tracker.network), {"": sittings})[""]
     results["same screen, direct crops"] = direct[["angle_error_deg", "ray_to_eye_mm"]].to_numpy()
     for name, values in results.items():
         angle_deg, ray_mm = np.mean(values, axis=0)
         print(f"{name:32}{angle_deg:6.2f}°{ray_mm:6.1f} mm from ray to eye")
     for name, values in seconds.items():
-        print(f"{name:32}{1000 * np.median(values):6.1f} ms on one core")
+        median_ms, mean_ms = 1000 * np.median(values), 1000 * np.mean(values)
+        print(f"{name:32}{median_ms:6.1f} ms on one core, and {mean_ms:.1f} on average")
 
 
 if __name__ == "__main__":

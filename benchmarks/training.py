@@ -13,18 +13,19 @@ from typing import Any
 
 import torch
 
-from gazerig.studies.study import PRESETS
+from gazerig.common.settings import Table
+from gazerig.studies.plan.study import PRESETS
 from gazerig.synth import Scene
-from gazerig.synth.dataset import render_dataset
-from gazerig.synth.settings import Table
-from gazerig.train3d.config import FOR_DATASETS, Network, Training
-from gazerig.train3d.data import SceneData
-from gazerig.train3d.evaluation import evaluate
+from gazerig.synth.recordings.writing import render_dataset
+from gazerig.trackers.network import NetworkMethod
+from gazerig.trackers.scoring import evaluate
+from gazerig.train3d.config import FOR_DATASETS, Calibration, Network, Testing, Training
 from gazerig.train3d.losses import miss_mm
 from gazerig.train3d.network import GazeNetwork
-from gazerig.train3d.recorded.data import RecordedData
-from gazerig.train3d.recorded.selection import Recorded
-from gazerig.train3d.training import train
+from gazerig.train3d.sources.datasets import Recorded
+from gazerig.train3d.sources.opening import open_source
+from gazerig.train3d.sources.scene_frames import SceneSource
+from gazerig.train3d.training.loop import train
 
 SEED, CPU = 4711, torch.device("cpu")
 SCENE = Scene.load("supplement", {"people.frames_each": 1})
@@ -67,7 +68,7 @@ def paper_rate(way: str) -> float:
     model = GazeNetwork(network).to(memory_format=torch.contiguous_format)
     optimiser, batch = (
         torch.optim.Adam(model.parameters()),
-        next(SceneData(SCENE, network, config, SEED, CPU).batches(0)),
+        next(SceneSource(SCENE, network.crop_sizes).training(config, SEED, False).batches(0)),
     )
     for _ in range(PAPER_STEPS):
         optimiser.zero_grad()
@@ -120,10 +121,16 @@ def files() -> None:
     with tempfile.TemporaryDirectory() as folder:
         render_dataset(scene, 1000, Path(folder, "data"), SEED)
         started, recorded = time.perf_counter(), Recorded(folder=f"{folder}/data")
-        stored = RecordedData(recorded, network.crop_sizes, config, SEED, CPU, Path(folder))
+        open_source(recorded, network.crop_sizes, config.jitter, CPU, Path(folder))
         print(f"Cropping a dataset, once: {1000 / (time.perf_counter() - started):.0f} frames/s")
         seconds = [
-            [train(data, network, config).seconds for data in (scene, stored)] for _ in range(3)
+            [
+                train(
+                    data, network, config, checkpoint=Path(folder, f"{n}-{data is scene}")
+                ).seconds
+                for data in (scene, recorded)
+            ]
+            for n in range(3)
         ]
     ratio = statistics.median(rendered / read for rendered, read in seconds)
     print(f"Training from its crops: {ratio:.2f}× the speed of training from the renderer")
@@ -134,7 +141,9 @@ def recipe_errors(network: Table, config: Table) -> tuple[float, float, float]:
     started = time.process_time()
     trained = train(SCENE, Network.parse(network), Training.parse(config), SEED)
     seconds = time.process_time() - started
-    errors = evaluate(trained.model.network, SCENE, 4000, SEED)
+    source = SceneSource(SCENE, trained.model.network.config.crop_sizes)
+    sittings = source.sittings(Testing(seed=SEED), Calibration(points=0), source, True)
+    errors = evaluate(NetworkMethod(trained.model.network), {"": sittings})[""]
     return seconds, errors["angle_error_deg"].mean(), errors["origin_error_mm"].mean()
 
 

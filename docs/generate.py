@@ -6,14 +6,15 @@ import cv2
 import numpy as np
 from pydantic import BaseModel
 
+from gazerig.common.settings import show
 from gazerig.implicit.config import Viewing
-from gazerig.studies.schema import Outline, Published, Question, Sources, Test
-from gazerig.studies.slurm import Cluster
+from gazerig.studies.execute.slurm import Cluster
+from gazerig.studies.plan.schema import Outline, Published, Question, Sources, Test
 from gazerig.synth import Scene, render_frames
 from gazerig.synth.preview.sheet import Preview
-from gazerig.synth.sections import Normal
-from gazerig.synth.settings import show
-from gazerig.train3d.config import Calibration, Network, TrackerKind, Training
+from gazerig.synth.scene.sections import Normal
+from gazerig.trackers.config import TrackerKind
+from gazerig.train3d.config import Calibration, Network, Training
 
 DOCS = Path(__file__).parent
 INTRODUCTION = """# Settings
@@ -23,7 +24,7 @@ INTRODUCTION = """# Settings
 A key is spelt the same in a scene file, a study file and `--set`. A range is `[low, high]`, drawn
 from uniformly. A normal draw is `{ mean = ..., sd = ... }`, and either half can be set alone, as in
 `people.pupil_diameter_mm.mean = 6`. One number can stand for a range. Built-in scenes and
-presets change some of these defaults. A study's `test` table also takes any scene key.
+presets change some of these defaults. A study's `test` and `calibration` also take scene keys.
 """
 
 

@@ -11,10 +11,9 @@ from gazerig.geometry.vectors import FloatArray
 from gazerig.implicit.config import Objective
 from gazerig.implicit.fitting import Angles, Prior
 from gazerig.implicit.viewed import Viewed
-from gazerig.synth.anatomy import OUTWARD
-from gazerig.synth.sections import People
+from gazerig.synth.people.anatomy import OUTWARD, average_eye
+from gazerig.synth.scene.sections import People
 from gazerig.train3d.calibration import Encoded, population
-from gazerig.train3d.feature_trackers import average_eye
 
 # About a start that matches moments. Three SDs bound the fit, so it can neither flip nor turn far.
 GAIN_SD, SHEAR_SD, OFFSET_SD_DEG = 0.2, 0.04, 2.0

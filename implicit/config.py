@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from gazerig.synth.settings import Number, Settings, Whole
+from gazerig.common.settings import Number, Settings, Whole
 
 Objective = Literal["likelihood", "kl", "posterior"]
 TRAINED_MAPS = ("resnet", "patch")

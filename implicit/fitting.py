@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gazerig.common.errors import InputError
 from gazerig.geometry import Ray, Screen
 from gazerig.geometry.fitting import jacobian
 from gazerig.geometry.vectors import FloatArray, dot, norm, unit
 from gazerig.implicit.config import Objective
-from gazerig.implicit.objectives import OBJECTIVES, Gaze
+from gazerig.implicit.objectives import OBJECTIVES, LinearGaze
 from gazerig.implicit.viewed import Viewed
-from gazerig.synth.settings import InputError
 
 LINEARISATIONS = 2
 LEAST_FRAMES, LEAST_FIXATIONS = 30, 12
@@ -78,7 +78,9 @@ def fit_implicitly(
 ) -> FloatArray:
     """`gaze_deg` maps parameters to (frames, eyes, 2) places, with NaN for a frame that is lost."""
     if viewed.information < LEAST_INFORMATION:
-        raise UndeterminedError("the fixation maps are blank; use pictures with things to look at")
+        raise UndeterminedError(
+            "the fixation maps are blank", fix="use pictures with things to look at"
+        )
     mean, spread = prior
     z: FloatArray = np.zeros(spread.shape[1])
     if not len(z):
@@ -86,24 +88,24 @@ def fit_implicitly(
     for step in range(LINEARISATIONS):
         here, slopes = jacobian(lambda x: gaze_deg(mean + spread @ x), z, 0.05)
         kept = np.isfinite(slopes).all(axis=(1, 2, 3))
-        gaze = Gaze((here - slopes @ z)[kept], slopes[kept], viewed.picture[kept])
+        gaze = LinearGaze((here - slopes @ z)[kept], slopes[kept], viewed.picture[kept])
         if not step:
             _check_determined(gaze, z)
         z = OBJECTIVES[objective](gaze, viewed, z)
     off = (np.abs(gaze.at(z)) > viewed.sizes_deg[gaze.picture, None] / 2 + 1).any(axis=-1).mean()
     if off > MOST_OFF_PICTURE:
         raise UndeterminedError(
-            f"{off:.0%} of the gaze falls off the pictures; "
-            "check the screen's place, and the pictures' size"
+            f"{off:.0%} of the gaze falls off the pictures",
+            fix="check the screen's place, and the pictures' size",
         )
     return mean + spread @ z
 
 
-def _check_determined(gaze: Gaze, z: FloatArray) -> None:
+def _check_determined(gaze: LinearGaze, z: FloatArray) -> None:
     if len(gaze.picture) < LEAST_FRAMES:
         raise UndeterminedError(
-            f"{len(gaze.picture)} usable frames are too few; "
-            f"record {LEAST_FRAMES} or more, over several pictures"
+            f"{len(gaze.picture)} usable frames are too few",
+            fix=f"record {LEAST_FRAMES} or more, over several pictures",
         )
     points_deg = gaze.at(z).mean(axis=1)
     apart_deg = points_deg - np.median(points_deg, axis=0)
@@ -113,10 +115,10 @@ def _check_determined(gaze: Gaze, z: FloatArray) -> None:
         or np.quantile(norm(apart_deg), 0.8) < 2 * LEAST_SPREAD_DEG
     ):
         raise UndeterminedError(
-            "the gaze stays on one spot or one line; let the person look around"
+            "the gaze stays on one spot or one line", fix="let the person look around"
         )
     if (count := len(gaze.fixations(z)[1])) < LEAST_FIXATIONS:
         raise UndeterminedError(
-            f"{count} fixations are too few; "
-            f"record {LEAST_FIXATIONS} or more, over several pictures"
+            f"{count} fixations are too few",
+            fix=f"record {LEAST_FIXATIONS} or more, over several pictures",
         )

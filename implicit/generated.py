@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from gazerig.synth.csv_file import to_csv
-from gazerig.synth.folders import write_whole
+from gazerig.common.csv_file import to_csv
+from gazerig.common.folders import write_whole
 
 PICTURES, OBSERVERS, FIXATIONS = 180, 15, 10
 SIZE_PX = np.array([400, 300])

@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from gazerig.common.digests import digest_of, files_digest, remembered
+from gazerig.common.errors import InputError
+from gazerig.common.images import image_size_px
+from gazerig.common.source_files import code_digest
 from gazerig.implicit.config import OBSERVERS, TRAINED_MAPS, Viewing
 from gazerig.implicit.generated import generate_viewings
 from gazerig.implicit.maps.baselines import BASELINES
 from gazerig.implicit.maps.grids import FIXATION_SD_DEG, as_density, fixation_density
 from gazerig.implicit.maps.sources import MapSource
 from gazerig.implicit.viewings import Viewings
-from gazerig.synth.digests import digest_of, files_digest, remembered
-from gazerig.synth.images import image_size_px
-from gazerig.synth.settings import InputError
-from gazerig.synth.source_files import code_digest
 from gazerig.train3d.config import Training
 
 MAP_CELLS = (160, 160)
@@ -58,9 +58,8 @@ def file_digests(viewing: Viewing) -> dict[str, str]:
         named["viewing.maps"] = viewing.maps
     for key, path in ((key, Path(name)) for key, name in named.items() if name):
         if not path.exists():
-            kinds = f", nor one of: {', '.join((*TRAINED_MAPS, *BASELINES, OBSERVERS))}" * (
-                key == "viewing.maps"
-            )
+            builtin = ", ".join((*TRAINED_MAPS, *BASELINES, OBSERVERS))
+            kinds = f", nor one of: {builtin}" if key == "viewing.maps" else ""
             raise InputError(f"{key}: {path} is no file or folder{kinds}")
         files = sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
         names = (file.name for file in files if file != path)  # they say which picture a map is of

@@ -25,7 +25,7 @@ MIXTURE_SD_DEG, CENTRE_WEIGHT_SD_DEG, KL_FLOOR, BOUND_SD = 1.2, 20.0, 0.02, 3.0
 GRID_SD = np.linspace(-4, 4, 49)
 
 
-class Gaze(NamedTuple):
+class LinearGaze(NamedTuple):
     at_mean_deg: FloatArray
     """(frames, eyes, 2) Where z is 0."""
     slopes_deg: FloatArray
@@ -36,7 +36,7 @@ class Gaze(NamedTuple):
         """(..., frames, eyes, 2), for z of (..., parameters)."""
         return self.at_mean_deg + np.tensordot(z, self.slopes_deg, (-1, -1))
 
-    def fixations(self, z: FloatArray) -> tuple["Gaze", FloatArray]:
+    def fixations(self, z: FloatArray) -> tuple["LinearGaze", FloatArray]:
         """Runs of frames near one place, with a weight that is less for the brief ones."""
         points_deg, starts = self.at(z).mean(axis=1), [0]
         for frame in range(1, len(points_deg)):
@@ -46,17 +46,19 @@ class Gaze(NamedTuple):
         lengths = np.diff([*starts, len(points_deg)])
         at_mean, slopes = ((np.add.reduceat(each, starts).T / lengths).T for each in self[:2])
         typical = np.median(np.repeat(lengths, lengths))
-        return Gaze(at_mean, slopes, self.picture[starts]), np.minimum(2 * lengths / typical, 1)
+        return LinearGaze(at_mean, slopes, self.picture[starts]), np.minimum(
+            2 * lengths / typical, 1
+        )
 
 
-def likelihood(gaze: Gaze, viewed: Viewed, start: FloatArray) -> FloatArray:
+def likelihood(gaze: LinearGaze, viewed: Viewed, start: FloatArray) -> FloatArray:
     """The posterior mean, by importance sampling that closes in on it.
 
     The likelihood is of what the tracker saw, so it has a Jacobian: without that term, the best fit
     would squeeze all gaze onto the maps' peaks.
     """
     seen, weights = gaze.fixations(start)
-    both = Gaze(
+    both = LinearGaze(
         seen.at_mean_deg.mean(1, keepdims=True),
         seen.slopes_deg.mean(1, keepdims=True),
         seen.picture,
@@ -85,7 +87,7 @@ def likelihood(gaze: Gaze, viewed: Viewed, start: FloatArray) -> FloatArray:
     return prior_mean + prior_root @ mean
 
 
-def symmetric_kl(gaze: Gaze, viewed: Viewed, start: FloatArray) -> FloatArray:
+def symmetric_kl(gaze: LinearGaze, viewed: Viewed, start: FloatArray) -> FloatArray:
     """Equations 5 and 8 of Wang et al.: a Gaussian on each point, against the map, in bounds."""
     across_deg, down_deg = (axis.reshape(-1, 2).mean(axis=1) for axis in viewed.axes_deg)
     count, rows, columns = viewed.maps.shape
@@ -123,7 +125,7 @@ def symmetric_kl(gaze: Gaze, viewed: Viewed, start: FloatArray) -> FloatArray:
     return minimize(divergence, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-5).x
 
 
-def running_posterior(gaze: Gaze, viewed: Viewed, start: FloatArray) -> FloatArray:
+def running_posterior(gaze: LinearGaze, viewed: Viewed, start: FloatArray) -> FloatArray:
     """In the manner of Chen and Ji: a flat prior over each eye's kappa, updated frame by frame."""
     grid = np.stack(np.meshgrid(GRID_SD, GRID_SD), axis=-1).reshape(-1, 2)
     found = np.zeros(len(start))
@@ -137,7 +139,7 @@ def running_posterior(gaze: Gaze, viewed: Viewed, start: FloatArray) -> FloatArr
     return found
 
 
-def _given_agreement(seen: Gaze, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _given_agreement(seen: LinearGaze, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The mean of z, and a root of its covariance, given that both eyes look at one place."""
     precision, pull = np.eye(seen.slopes_deg.shape[-1]), np.zeros(seen.slopes_deg.shape[-1])
     if seen.at_mean_deg.shape[1] == 2:
@@ -153,7 +155,7 @@ def _given_agreement(seen: Gaze, weights: FloatArray) -> tuple[FloatArray, Float
     return covariance @ pull, np.linalg.cholesky(covariance)
 
 
-OBJECTIVES: dict[str, Callable[[Gaze, Viewed, FloatArray], FloatArray]] = {
+OBJECTIVES: dict[str, Callable[[LinearGaze, Viewed, FloatArray], FloatArray]] = {
     "likelihood": likelihood,
     "kl": symmetric_kl,
     "posterior": running_posterior,

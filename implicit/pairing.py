@@ -10,7 +10,7 @@ import numpy as np
 
 from gazerig.geometry.vectors import FloatArray
 from gazerig.implicit.fitting import Prior, UndeterminedError, fit_implicitly
-from gazerig.implicit.objectives import Gaze
+from gazerig.implicit.objectives import LinearGaze
 from gazerig.implicit.viewed import Viewed
 from gazerig.train3d.sight.mirroring import MirroredError
 
@@ -38,13 +38,14 @@ def fit_checked(
         raise MirroredError("the gaze matches the pictures' mirror images")
     if max(slipped) > max(given, LEAST_SDS):
         raise UndeterminedError(
-            "the gaze matches the picture before or after the one that is named; "
-            "check each frame's stimulus, and each map's name"
+            "the gaze matches the picture before or after the one that is named",
+            fix="check each frame's stimulus, and each map's name",
         )
     if given < LEAST_SDS:
         raise UndeterminedError(
-            "the gaze matches its pictures' maps no better than shuffled ones; check each frame's "
-            "stimulus, show ten pictures or more, and use maps from gazerig fixations train"
+            "the gaze matches its pictures' maps no better than shuffled ones",
+            fix="check each frame's stimulus, show ten pictures or more, and use maps from "
+            "gazerig fixations train",
         )
     return parameters
 
@@ -52,7 +53,7 @@ def fit_checked(
 def _pairing_sds(gaze_deg: FloatArray, viewed: Viewed) -> list[float]:
     """How far the given pairing beats random ones, and the same for a slip of one each way."""
     kept = np.isfinite(gaze_deg).all(axis=(1, 2))
-    frames = Gaze(gaze_deg[kept], np.zeros((*gaze_deg[kept].shape, 0)), viewed.picture[kept])
+    frames = LinearGaze(gaze_deg[kept], np.zeros((*gaze_deg[kept].shape, 0)), viewed.picture[kept])
     fixations, weights = frames.fixations(np.zeros(0))
     points_deg, count = fixations.at_mean_deg.mean(axis=1), len(viewed.maps)
     on_maps = (viewed.log_density(points_deg, np.full(len(weights), n)) for n in range(count))

@@ -6,15 +6,15 @@ from typing import Self
 
 import numpy as np
 
+from gazerig.common.errors import InputError
+from gazerig.common.images import image_size_px
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.implicit.config import Viewing
 from gazerig.implicit.fitting import Angles
 from gazerig.implicit.library import density, viewings_of
 from gazerig.implicit.viewed import Viewed
-from gazerig.synth.images import image_size_px
-from gazerig.synth.placement import HEAD_RANGES, place_head
 from gazerig.synth.scene import Scene
-from gazerig.synth.settings import InputError
+from gazerig.synth.scene.placement import HEAD_RANGES, place_head
 
 VIEWING_RECORDING = 2
 """After the test's own, and that of the calibration targets."""

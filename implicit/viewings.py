@@ -10,12 +10,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from gazerig.common.csv_file import read_table
+from gazerig.common.digests import digest_of, files_digest
+from gazerig.common.errors import InputError
+from gazerig.common.images import image_size_px, read_image, to_grey
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.camera_file import read_mat
-from gazerig.synth.csv_file import read_table
-from gazerig.synth.digests import digest_of, files_digest
-from gazerig.synth.images import image_size_px, read_image, to_grey
-from gazerig.synth.settings import InputError
+from gazerig.synth.scene.camera_file import read_mat
 
 OSIE_WIDTH_DEG = 800 / 24
 MIT_PX_PER_DEG = 35

@@ -11,13 +11,13 @@ from typing import Self
 import numpy as np
 from numpy.polynomial.legendre import legvander2d
 
+from gazerig.common.errors import InputError
 from gazerig.geometry import Ray, gaze_outputs, gaze_ray
 from gazerig.geometry.normalisation import normalise_rays
 from gazerig.geometry.vectors import FloatArray, dot, norm, unit
-from gazerig.synth.poses import draw_poses
+from gazerig.synth.people.poses import draw_poses
 from gazerig.synth.scene import Scene
-from gazerig.synth.sections import Targets
-from gazerig.synth.settings import InputError
+from gazerig.synth.scene.sections import Targets
 
 SAMPLES, DEGREE, REWEIGHTINGS = 2500, 5, 4
 NOISE_DEG = 0.5
@@ -81,13 +81,17 @@ class LayoutCheck:
     def pins_origin(self) -> bool:
         return all(abs(scale - 1) <= PINNED_WITHIN for scale in self.scale_range)
 
+    @property
+    def verdict(self) -> str:
+        return f"This layout {'pins' if self.pins_origin else 'does not pin'} down the gaze origin"
+
     def describe(self) -> list[str]:
         low, high = self.scale_range
-        beyond = ", and perhaps beyond" * bool({low, high} & {SCALES[0], SCALES[-1]})
+        beyond = ", and perhaps beyond" if {low, high} & {SCALES[0], SCALES[-1]} else ""
         lines = [
-            "This layout pins down the gaze origin."
+            f"{self.verdict}."
             if self.pins_origin
-            else "This layout does not pin down the gaze origin: spread the targets in depth.",
+            else f"{self.verdict}: spread the targets in depth.",
             f"With the eyes at {self.distance_mm:.0f} mm, the data cannot tell apart distances "
             f"from {low * self.distance_mm:.0f} to {high * self.distance_mm:.0f} mm "
             f"({low - 1:+.1%} to {high - 1:+.1%}){beyond}.",

@@ -2,20 +2,26 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
+
+from gazerig.studies.statistics import Statistic, mean, quantile, sd
 
 MAIN_TEST_SET = "main"
 
 
 class Metric(NamedTuple):
+    """Its name ends in its unit."""
+
     label: str
     short: str
     meaning: str
     column: str | None = None
     """Of the per-sample table, if not the metric's own name."""
-    statistic: Literal["mean", "std"] = "mean"
+    statistic: Statistic = mean
+    limits: tuple[float, float] = (0, math.inf)
+    """One that can be negative is compared by its size."""
 
 
 METRICS = {
@@ -23,6 +29,16 @@ METRICS = {
         "angle error",
         "Angle",
         "Mean angle that the miss at the target subtends at the true origin.",
+    ),
+    "median_angle_error_deg": Metric(
+        "median angle error", "Median", "Median of that angle.", "angle_error_deg", quantile(0.5)
+    ),
+    "p95_angle_error_deg": Metric(
+        "95th percentile of the angle error",
+        "95th",
+        "The angle that one eye in twenty exceeds.",
+        "angle_error_deg",
+        quantile(0.95),
     ),
     "direction_error_deg": Metric(
         "direction error", "Direction", "Mean angle between the predicted and true directions."
@@ -45,9 +61,10 @@ METRICS = {
         "Distance bias",
         "Mean of predicted minus true distance from the camera to the origin.",
         "distance_error_mm",
+        limits=(-math.inf, math.inf),
     ),
     "distance_sd_mm": Metric(
-        "distance SD", "Distance SD", "SD of that difference.", "distance_error_mm", "std"
+        "distance SD", "Distance SD", "SD of that difference.", "distance_error_mm", sd
     ),
     "screen_error_cm": Metric(
         "error on the screen",
@@ -58,6 +75,7 @@ METRICS = {
         "share of eyes lost",
         "Lost",
         "Eyes that are shut, or for which the tracker gave nothing. Other metrics leave them out.",
+        limits=(0, 100),
     ),
 }
 ORIGIN_METRICS = [name for name in METRICS if name.endswith("_mm")]

@@ -6,14 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gazerig.studies.folder import StudyFolder
-from gazerig.studies.local import Pool, usable_gpus
-from gazerig.studies.results import Results
-from gazerig.studies.run import Run
-from gazerig.studies.slurm import Cluster, queued_runs
-from gazerig.studies.study import Study
-from gazerig.synth.progress import progress
-from gazerig.synth.settings import InputError, merge, nest
+from gazerig.common.errors import InputError
+from gazerig.common.progress import progress
+from gazerig.common.settings import merge, nest
+from gazerig.studies.analysis.results import Results
+from gazerig.studies.execute.pool import Pool, usable_gpus
+from gazerig.studies.execute.slurm import Cluster, queued_runs
+from gazerig.studies.plan.run import Run
+from gazerig.studies.plan.study import Study
+from gazerig.studies.store.folder import StudyFolder
 
 
 def _to_stderr(line: str) -> None:
@@ -48,10 +49,8 @@ def run_study(
         queued = queued_runs(folder)
         folder.adopt(plan, queued)
         waiting = _claim_waiting(folder, plan.runs, queued)
-        say(
-            f"{len(waiting)} of {len(plan.runs)} runs to do"
-            + f"; Slurm has {len(queued)}" * bool(queued)
-        )
+        in_slurm = f"; Slurm has {len(queued)}" if queued else ""
+        say(f"{len(waiting)} of {len(plan.runs)} runs to do{in_slurm}")
         grouped, failures = _jobs(plan.runs, waiting), {}
         if grouped and cluster:
             cluster.submit(folder, list(grouped.values()))
@@ -68,7 +67,9 @@ def run_study(
         results = replace(
             results, failures=failures, queued=tuple(sorted(unfinished.keys() & queued))
         )
-        results.write_report()
+        from gazerig.studies.report.page import write_report  # Matplotlib is slow to import
+
+        write_report(results)
     return results
 
 

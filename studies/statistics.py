@@ -5,8 +5,8 @@ on who they are. That part is the covariance, between seeds, of what each person
 """
 
 import math
-from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -39,28 +39,52 @@ class Measured(NamedTuple):
         return Measured(factor * self.value, factor * self.shares)
 
 
+Statistic = Callable[[FloatArray, FloatArray], tuple[float, FloatArray]]
+"""From values, and weights that sum to 1: the figure, and each value's first-order pull on it."""
+
+
+def mean(values: FloatArray, weights: FloatArray) -> tuple[float, FloatArray]:
+    value = float(weights @ values)
+    return value, values - value
+
+
+def sd(values: FloatArray, weights: FloatArray) -> tuple[float, FloatArray]:
+    variance, pulls = mean(mean(values, weights)[1] ** 2, weights)
+    value = math.sqrt(variance * len(values) / (len(values) - 1)) if len(values) > 1 else math.nan
+    return value, pulls / (2 * value or 1)
+
+
+def quantile(share: float) -> Statistic:
+    """NumPy's, where the weights are equal. The slope of nearby quantiles scales the pulls."""
+    reach = min(share / 2, (1 - share) / 2, 0.1)
+
+    def statistic(values: FloatArray, weights: FloatArray) -> tuple[float, FloatArray]:
+        order = np.argsort(values)
+        places = np.cumsum(weights[order]) - (weights[order] + weights[order[0]]) / 2
+        wanted = places[-1] * (share + np.array([-reach, 0, reach]))
+        low, value, high = np.interp(wanted, places, values[order])
+        return float(value), mean(1.0 * (values > value), weights)[1] * (high - low) / (2 * reach)
+
+    return statistic
+
+
 def measure(
     values: FloatArray,
     clusters: IndexArray,
     cluster_count: int,
-    statistic: Literal["mean", "std"] = "mean",
+    statistic: Statistic = mean,
     people: IndexArray | None = None,
 ) -> Measured:
     """NaN values are left out. With `people`, each of them counts equally, rather than each row."""
     kept = np.isfinite(values)
     values, clusters = values[kept].astype(float), clusters[kept]
-    if len(values) < 1 + (statistic == "std"):
+    if not len(values):
         return Measured(math.nan, np.full(cluster_count, np.nan))
     weights = np.ones(len(values))
     if people is not None:
         weights /= np.bincount(people[kept])[people[kept]]
     weights /= weights.sum()
-    value = float(weights @ values)
-    pulls = values - value
-    if statistic == "std":  # to first order, an SD is a mean too
-        variance = weights @ pulls**2
-        value = math.sqrt(variance * len(values) / (len(values) - 1))
-        pulls = (pulls**2 - variance) / (2 * value or 1)
+    value, pulls = statistic(values, weights)
     shares = np.bincount(clusters, weights * pulls, cluster_count)
     return Measured(
         float(value), np.where(np.bincount(clusters, minlength=cluster_count), shares, np.nan)
@@ -78,10 +102,10 @@ def estimate(by_seed: Mapping[int, Measured]) -> Estimate:
     common = products[~np.eye(seeds, dtype=bool)].mean() if seeds > 1 else products.item()
     parts = [(max(common, 0) * people / (people - 1), people - 1)] if people > 1 else []
     parts += [(values.var(ddof=1) / seeds, seeds - 1)] if seeds > 1 else []
-    mean, variance = float(values.mean()), sum(part for part, _ in parts)
+    middle, variance = float(values.mean()), sum(part for part, _ in parts)
     if not variance:
-        return Estimate(mean, mean, mean)
+        return Estimate(middle, middle, middle)
     # Satterthwaite's rule squares these shares, and at three seeds claims 8% false effects.
     freedom = 1 / sum(part / variance / count for part, count in parts)
     reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
-    return Estimate(mean, mean - reach, mean + reach)
+    return Estimate(middle, middle - reach, middle + reach)

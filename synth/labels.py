@@ -7,12 +7,12 @@ from scipy.spatial.transform import Rotation
 
 from gazerig.geometry import LEFT, RIGHT, refraction_point
 from gazerig.geometry.vectors import FloatArray, dot, norm
-from gazerig.synth.anatomy import OUTWARD
-from gazerig.synth.glints import Glints
 from gazerig.synth.kernel.lids import LID_THICKNESS, margins
 from gazerig.synth.kernel.records import Lids
 from gazerig.synth.kernel.tile import Part
+from gazerig.synth.people.anatomy import OUTWARD
 from gazerig.synth.stage import Stage
+from gazerig.synth.stage.glints import Glints
 from gazerig.synth.streams import IndexArray
 
 LANDMARKS = 16

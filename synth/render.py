@@ -19,14 +19,14 @@ from gazerig.geometry import (
 )
 from gazerig.geometry.vectors import Array, FloatArray
 from gazerig.geometry.warp import filter_variance_px2
-from gazerig.synth.casting import Picture, cast, viewports
-from gazerig.synth.glints import Glints
 from gazerig.synth.kernel.compiler import Floats
 from gazerig.synth.labels import Labels, detect_eyes, jitter, label
-from gazerig.synth.lens import pixel_grid, undistorted_grid
-from gazerig.synth.poses import Poses, draw_poses
+from gazerig.synth.people.poses import Poses, draw_poses
 from gazerig.synth.scene import Scene
+from gazerig.synth.scene.lens import pixel_grid, undistorted_grid
 from gazerig.synth.stage import Stage
+from gazerig.synth.stage.casting import Picture, cast, viewports
+from gazerig.synth.stage.glints import Glints
 from gazerig.synth.streams import IndexArray, Split
 
 

@@ -7,11 +7,12 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from gazerig.common.errors import InputError
+from gazerig.common.settings import Number, Settings, Whole, read_toml
 from gazerig.geometry import Screen, angle_between_deg
 from gazerig.geometry.vectors import FloatArray, norm
-from gazerig.synth.dataset_format import SCREEN, current_screen
-from gazerig.synth.sections import Angle, Display, Rig, Roll
-from gazerig.synth.settings import InputError, KeyedError, Number, Settings, Whole, read_toml
+from gazerig.synth.scene.sections import Angle, Display, Rig, Roll
+from gazerig.synth.scene.stored import SCREEN, current_screen
 
 MOST_OFF_SCREEN = 0.1
 Vector = tuple[Number, Number, Number]
@@ -28,12 +29,14 @@ class InCamera(Settings):
     def _check_edges(self) -> Self:
         across_mm, down_mm = np.array([self.across_mm, self.down_mm])
         if min(norm(across_mm), norm(down_mm)) < 20:
-            raise KeyedError("across_mm, down_mm", "an edge is under 20 mm; give millimetres")
+            raise InputError("an edge is under 20 mm; give millimetres", key="across_mm, down_mm")
         if abs(angle_between_deg(across_mm, down_mm) - 90) > 3:
-            raise KeyedError("across_mm, down_mm", "give the two edges, which are at right angles")
+            raise InputError(
+                "give the two edges, which are at right angles", key="across_mm, down_mm"
+            )
         if np.cross(across_mm, down_mm)[2] > 0:
-            raise KeyedError(
-                "across_mm", "the screen faces away; the viewer's right is the camera's -x"
+            raise InputError(
+                "the screen faces away; the viewer's right is the camera's -x", key="across_mm"
             )
         return self
 

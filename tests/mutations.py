@@ -44,20 +44,24 @@ LOSS = [
     ("train3d/losses.py", "hinges_mm += distance", "hinges_mm -= distance"),
     ("train3d/losses.py", "(correction - 1).abs()", "(correction - 1)"),
     ("train3d/losses.py", "/ labelled.sum().clamp(min=1)", "/ labelled.numel()"),
-    ("train3d/training.py", "(miss + penalties_mm(", "(miss - penalties_mm("),
-    ("train3d/training.py", "crop_sizes.eye", "crop_sizes.face"),
-    ("train3d/training.py", "optimiser.zero_grad()", "pass"),
+    ("train3d/training/loop.py", "(miss + penalties_mm(", "(miss - penalties_mm("),
+    ("train3d/training/loop.py", "crop_sizes.eye", "crop_sizes.face"),
+    ("train3d/training/loop.py", "optimiser.zero_grad()", "pass"),
 ]
 OPTIMISERS = [
-    ("train3d/optimisers.py", "MUON_MOMENTUM = 0.95", "MUON_MOMENTUM = 0.9"),
-    ("train3d/optimisers.py", "weight.grad.lerp(momentum, MUON_MOMENTUM)", "momentum"),
-    ("train3d/optimisers.py", "max(update.shape)", "min(update.shape)"),
-    ("train3d/optimisers.py", 'group["lr"] * group["weight_decay"]', 'group["weight_decay"]'),
-    ("train3d/optimisers.py", "step @ gram @ step", "step @ gram"),
-    ("train3d/optimisers.py", "min(p.shape[:2]) > 4", "min(p.shape[:2]) > 3"),
-    ("train3d/optimisers.py", "config.calibration_learning_rate", "config.learning_rate"),
-    ("train3d/optimisers.py", 'group.setdefault("peak_lr", group["lr"])', 'group["lr"]'),
-    ("train3d/optimisers.py", "(step + 1) /", "step /"),
+    ("train3d/training/optimisers.py", "MUON_MOMENTUM = 0.95", "MUON_MOMENTUM = 0.9"),
+    ("train3d/training/optimisers.py", "weight.grad.lerp(momentum, MUON_MOMENTUM)", "momentum"),
+    ("train3d/training/optimisers.py", "max(update.shape)", "min(update.shape)"),
+    (
+        "train3d/training/optimisers.py",
+        'group["lr"] * group["weight_decay"]',
+        'group["weight_decay"]',
+    ),
+    ("train3d/training/optimisers.py", "step @ gram @ step", "step @ gram"),
+    ("train3d/training/optimisers.py", "min(p.shape[:2]) > 4", "min(p.shape[:2]) > 3"),
+    ("train3d/training/optimisers.py", "config.calibration_learning_rate", "config.learning_rate"),
+    ("train3d/training/optimisers.py", 'group.setdefault("peak_lr", group["lr"])', 'group["lr"]'),
+    ("train3d/training/optimisers.py", "(step + 1) /", "step /"),
 ]
 DISTANCE = [
     ("train3d/network.py", "eyes.flip(1).roll(", "eyes.roll("),
@@ -92,6 +96,7 @@ STATISTICS = [
     ("studies/statistics.py", "part / variance / count", "(part / variance) ** 2 / count"),
     ("studies/statistics.py", "- np.nan_to_num(other.shares)", "+ np.nan_to_num(other.shares)"),
     ("studies/statistics.py", "(2 * value or 1)", "(value or 1)"),
+    ("studies/statistics.py", "places[-1] * (share", "(share"),
 ]
 GROUPS = {
     "geometry": (GEOMETRY, ["tests/geometry"]),

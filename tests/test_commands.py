@@ -9,8 +9,8 @@ import pytest
 from numba.core.caching import CacheImpl
 
 from commands import contents, gazerig
+from gazerig.common.folders import check_replaceable
 from gazerig.synth import InputError
-from gazerig.synth.folders import check_replaceable
 from gazerig.synth.kernel.compiler import entry_point
 from gazerig.train3d.config import Network
 from gazerig.train3d.network import build_network

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from commands import gazerig
-from gazerig.studies.slurm import Cluster
-from gazerig.studies.study import Study
+from gazerig.studies.execute.slurm import Cluster
+from gazerig.studies.plan.study import Study
 from gazerig.synth import Scene
-from gazerig.synth.dataset import render_dataset
+from gazerig.synth.recordings.writing import render_dataset
 from gazerig.synth.screen_file import read_screen
 
 ROOT = Path(__file__).parent.parent

@@ -1,8 +1,10 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,15 +12,15 @@ import pytest
 from commands import gazerig
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["geometry", "synth", "train3d", "implicit", "studies"]
+ROOMS = ["common", "geometry", "synth", "train3d", "implicit", "trackers", "studies"]
 
 
 def test_the_wheel_holds_the_whole_tree_even_from_a_clone_without_links(tmp_path):
     tree = tmp_path / "tree"
-    for folder in LAYERS:
+    for folder in ROOMS:
         shutil.copytree(ROOT / folder, tree / folder, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copytree(
-        ROOT / "gazerig", tree / "gazerig", ignore=shutil.ignore_patterns("__pycache__", *LAYERS)
+        ROOT / "gazerig", tree / "gazerig", ignore=shutil.ignore_patterns("__pycache__", *ROOMS)
     )
     expected = {
         f"gazerig/{p.relative_to(tree).as_posix().removeprefix('gazerig/')}"
@@ -78,13 +80,17 @@ def test_the_command_line_describes_an_argument_and_asks_for_a_missing_one():
     assert "Missing argument" in gazerig("train").output
 
 
-def test_imports_point_one_way():
-    for height, layer in enumerate(LAYERS):
-        for path in (ROOT / layer).rglob("*.py"):
-            text = path.read_text("utf-8")
-            assert not [up for up in [*LAYERS[height + 1 :], "cli"] if f"gazerig.{up}" in text], (
-                path
-            )
+def test_no_two_classes_share_a_name():
+    files = [path for room in ROOMS for path in (ROOT / room).rglob("*.py")]
+    names = [n for p in files for n in re.findall(r"^class (\w+)", p.read_text("utf-8"), re.M)]
+    assert [name for name, count in Counter(names).items() if count > 1] == []
+
+
+def test_lint_names_a_missing_link_before_it_installs_anything(tmp_path):
+    shutil.copy(ROOT / "Makefile", tmp_path)
+    found = subprocess.run(["make", "lint"], cwd=tmp_path, capture_output=True, text=True)
+    assert found.returncode
+    assert "gazerig/common is not a link" in found.stdout
 
 
 def test_settings_are_checked_without_torch():

@@ -10,7 +10,7 @@ from commands import gazerig
 from gazerig import Tracker, read_study
 from gazerig.implicit.maps.model import FixationModel
 from gazerig.synth import InputError, Scene
-from gazerig.synth.head_file import load_head
+from gazerig.synth.scene.head_file import load_head
 
 
 @pytest.fixture(scope="module", params=sorted(Path(__file__).parent.glob("stored/*.zip")))

@@ -3,12 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from gazerig.common.folders import write_whole
+from gazerig.common.images import encode_png
 from gazerig.geometry import Camera
 from gazerig.synth import Scene, render_frames
-from gazerig.synth.folders import write_whole
-from gazerig.synth.images import encode_png
 from gazerig.synth.recordings import Capture
+from gazerig.trackers.scoring import evaluate
+from gazerig.train3d import config
 from gazerig.train3d.config import Calibration
+from gazerig.train3d.sources.scene_frames import SceneSource
 
 # Kappa varies widely here, so that a short training learns to use the parameters.
 WIDE_KAPPA = {"people.kappa_nasal_deg.sd": 4, "people.kappa_up_deg.sd": 4}
@@ -59,3 +62,10 @@ def write_recording(folder, captures, targets_mm=None, **columns):
         write_whole(folder / name, encode_png(capture.frame), sync=False)
     table.to_csv(folder / "labels.csv", index=False)
     return folder
+
+
+def scene_errors(method, scene, count, seed, calibration):
+    shown_in = SceneSource(calibration.scene(scene) if calibration.targets else scene)
+    test = config.Testing(samples=count, seed=seed)
+    sittings = SceneSource(scene).sittings(test, calibration, shown_in, method.together)
+    return evaluate(method, {"": sittings})[""]

@@ -5,6 +5,7 @@ The trunks run once. Everything here works on their features, for many people at
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -14,8 +15,9 @@ from torch import Tensor
 from gazerig.geometry import Ray, View, gaze_outputs, gaze_ray
 from gazerig.geometry.fitting import fit_person
 from gazerig.geometry.vectors import FloatArray
-from gazerig.train3d.config import Method
+from gazerig.train3d.config import CalibrationMethod
 from gazerig.train3d.network import Features, GazeNetwork, Inputs
+from gazerig.train3d.sources.source import Footage, Shown, Track, Tracked
 
 AFFINE_RIDGE = 0.05
 """Holds the gains near 1 where the targets do not spread. Tangents spread by about 0.2."""
@@ -30,6 +32,10 @@ def by_eye(array: FloatArray, people: int) -> FloatArray:
 def by_frame(array: FloatArray) -> FloatArray:
     """The inverse of `by_eye`."""
     return array.swapaxes(1, 2).reshape(-1, 2, *array.shape[3:])
+
+
+def rays_by_frame(rays: Ray) -> Ray:
+    return Ray(by_frame(rays.origin_mm), by_frame(rays.direction))
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,9 @@ class Encoded:
         rays = self.network.project(self.features, calibration).rays
         return Ray(self.by_eye(rays.origin_mm), self.by_eye(rays.direction))
 
+    def tracked(self, rays: Ray) -> Tracked:
+        return Tracked(self.rough_origin_mm, rays_by_frame(rays))
+
     @property
     def views(self) -> View:
         return View(self.by_eye(self.features.view_from_cam), self.by_eye(self.features.focal_px))
@@ -99,8 +108,36 @@ def fit_parameters(frames: Encoded, target_mm: FloatArray) -> FloatArray:
     return fit_person(lambda guess: frames.rays(guess).miss_deg(targets_mm), mean, covariance)
 
 
+def calibrate_network(network: GazeNetwork, method: CalibrationMethod, shown: Shown) -> Track:
+    if shown.target_mm is None:
+        return partial(track_with, network, None)
+    frames, target_mm = encode(network, shown.footage), shown.target_mm
+    if method == "parameters":
+        return partial(track_with, network, fit_parameters(frames, target_mm))
+
+    def corrected(footage: Footage) -> Tracked:
+        test = encode(network, footage)
+        return test.tracked(correct_afterwards(method, frames, target_mm, test))
+
+    return corrected
+
+
+def track_with(network: GazeNetwork, parameters: FloatArray | None, footage: Footage) -> Tracked:
+    """For (people, eyes, N) parameters, or the population's mean."""
+    test = encode(network, footage)
+    tracked = test.tracked(test.rays(parameters))
+    if parameters is None:
+        return tracked
+    each = np.repeat(parameters, len(test.features.eyes) // len(parameters), axis=0)
+    return tracked._replace(fitted={f"parameter{n}": each[..., n] for n in range(each.shape[-1])})
+
+
+def encode(network: GazeNetwork, footage: Footage) -> Encoded:
+    return Encoded.of(network, footage.inputs(), len(footage.persons))
+
+
 def correct_afterwards(
-    method: Method, frames: Encoded, target_mm: FloatArray, test: Encoded
+    method: CalibrationMethod, frames: Encoded, target_mm: FloatArray, test: Encoded
 ) -> Ray:
     """The rivals: learn how each eye's 2D direction should have moved, and move it so in `test`."""
     rays = frames.rays()

@@ -1,18 +1,23 @@
 """Settings of the network and of its training. The defaults are the small, fast ones."""
 
-from typing import Annotated, Literal
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, field_validator
 
+from gazerig.common.errors import InputError
+from gazerig.common.settings import CODE_PATH, Fraction, Number, Settings, Table, Whole, merge
 from gazerig.geometry import CropSize, CropSizes
 from gazerig.synth.scene import Scene
-from gazerig.synth.settings import CODE_PATH, Fraction, Number, Settings, Whole
 
 MAX_SAMPLES = 10**9
 FOR_DATASETS = {"train": {"jitter": 0.04}, "network": {"eye_interocular_px": 160}}
 """A dataset's frames repeat, so their detections are moved anew each time, within wider crops."""
-Method = Literal["parameters", "offset", "affine", "svr", "implicit"]
+S = TypeVar("S", bound=Scene)
+CalibrationMethod = Literal["parameters", "offset", "affine", "svr", "implicit"]
 CropPixels = Annotated[Whole, Field(ge=8, le=512)]
+Side = Annotated[Whole, Field(ge=1, le=30)]
 Layer = tuple[
     Annotated[Whole, Field(ge=1, le=1024)],
     Annotated[Whole, Field(ge=1, le=8)],
@@ -157,31 +162,39 @@ CALIBRATION_POINTS = {
 class Calibration(Settings):
     """What each test person does before the test."""
 
-    method: Method = "parameters"
+    method: CalibrationMethod = "parameters"
     """Fit the `parameters`, or do so by `implicit` viewing; or add `offset`, `affine` or `svr`."""
-    points: Literal[0, 1, 4, 5, 9, 13] = 9
-    """Targets on the screen: 0, 1, 4, 5, 9 or 13."""
+    points: Annotated[Whole, Field(ge=0, le=1000)] | tuple[Side, Side] = 9
+    """Targets on the screen: `[columns, rows]`, or a number, such as 0, 1, 5, 9, 13 or 20."""
     frames_each: Whole = Field(5, ge=1, le=100)
     """Frames of each target."""
 
     @property
+    def targets(self) -> int:
+        return self.points if isinstance(self.points, int) else math.prod(self.points)
+
+    @property
     def frames(self) -> int:
-        return self.points * self.frames_each
+        return self.targets * self.frames_each
 
-    def applies_to(self, network: Network) -> bool:
-        """Whether it shows a network's user any targets."""
-        return (
-            self.points > 0
-            and self.method != "implicit"
-            and (self.method != "parameters" or network.calibration_parameters > 0)
-        )
-
-    def scene(self, test: Scene) -> Scene:
+    def scene(self, test: S, conditions: Mapping[str, Any] = {}) -> S:
         """The same people, in new poses, looking at the calibration targets."""
         targets = {"layout": "screen", "depths_mm": [0], "shared": True}
-        targets["points"] = CALIBRATION_POINTS[self.points]
+        if not conditions.get("targets", {}).get("points"):
+            targets |= self._places()
         people = {"frames_each": self.frames, "recording": test.people.recording + 1}
-        return test.changed({"targets": targets, "people": people})
+        return test.changed(merge({"targets": targets, "people": people}, conditions))
+
+    def _places(self) -> Table:
+        """A number is the squarest lattice of so many, unless it has a pattern of its own."""
+        if self.points in CALIBRATION_POINTS:
+            return {"points": CALIBRATION_POINTS[self.targets]}
+        count = self.targets
+        rows = max(n for n in range(1, math.isqrt(count) + 1) if count % n == 0)
+        if isinstance(self.points, int) and count > 4 * rows**2:
+            raise InputError(f"{count} make no lattice", key="points", fix="give [columns, rows]")
+        lattice = self.points if isinstance(self.points, tuple) else (count // rows, rows)
+        return {"lattice": lattice, "scatter": False, "points": []}
 
 
 class Testing(Settings):
@@ -197,12 +210,3 @@ class Testing(Settings):
     """For a dataset: each person's first targets, up to half, which calibrate and never test."""
     held_images: Whole = Field(0, ge=0, le=100_000)
     """In place of that: a number of frames drawn at random, which all calibrate."""
-
-
-class TrackerKind(Settings):
-    kind: Literal["network", "regression", "eye-model"] = "network"
-    """The `network`, or with no training the pupil-glint `regression` or the `eye-model`."""
-    features: Literal["exact", "measured"] = "exact"
-    """For those two: the true pupil and glint points, or ones `measured` in the frames."""
-    degree: Literal[1, 2] = 1
-    """Of the regression's polynomial."""

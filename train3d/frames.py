@@ -6,16 +6,21 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
+from gazerig.common.errors import InputError
+from gazerig.common.images import read_image, to_grey
+from gazerig.common.threads import share_out
 from gazerig.geometry import LEFT, RIGHT, Camera, CropSize, CropSizes, View, warp_crop
 from gazerig.geometry.normalisation import normalise_rays
 from gazerig.geometry.vectors import FloatArray, unit
-from gazerig.synth import InputError
-from gazerig.synth.frame_checks import SWAPPED, check_eye_points, check_framing, is_turned
-from gazerig.synth.images import read_image, to_grey
-from gazerig.synth.threads import share_out
+from gazerig.synth.recordings.frame_checks import (
+    SWAPPED,
+    SWAPPED_FIX,
+    check_eye_points,
+    check_framing,
+    is_turned,
+)
 from gazerig.train3d.network import Inputs
 from gazerig.train3d.sight.viewer import WINDOW, is_upright
 
@@ -85,7 +90,7 @@ def crop_each(
             )
 
         if is_turned(points_px) and not is_upright(both_eyes(WINDOW)):
-            raise InputError(SWAPPED)
+            raise InputError(SWAPPED, fix=SWAPPED_FIX)
         return Cropped(
             both_eyes(sizes.eye),
             warp_crop(image, camera, views.face[row], sizes.face),
@@ -104,11 +109,10 @@ def crop_each(
     return [results[row] for row in rows]
 
 
-def to_inputs(crops: list[Cropped], device: torch.device | None = None) -> Inputs:
+def to_inputs(crops: list[Cropped]) -> Inputs:
     fields = zip(*(each[:NETWORK_FIELDS] for each in crops), strict=True)
-    eyes, face, *geometry = (torch.as_tensor(np.stack(field), device=device) for field in fields)
-    view_from_cam, focal_px, rough_distance_mm = (tensor.float() for tensor in geometry)
-    return Inputs(eyes, face, View(view_from_cam, focal_px), rough_distance_mm)
+    eyes, face, view_from_cam, focal_px, rough_distance_mm = map(np.stack, fields)
+    return Inputs.of(eyes, face, View(view_from_cam, focal_px), rough_distance_mm)
 
 
 def _attempt(work: Callable[[Any], T], argument: Any) -> T | InputError:

@@ -7,8 +7,8 @@ from gazerig.geometry import CropSize
 from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.geometry.vectors import norm
 from gazerig.train3d.config import Training
-from gazerig.train3d.examples import Examples
 from gazerig.train3d.network import Prediction
+from gazerig.train3d.sources.source import Examples
 
 CORRECTION_LIMIT = 0.4
 

@@ -1,7 +1,7 @@
 """`model.safetensors`: the weights, with their settings and what is known of their limits."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
@@ -9,14 +9,15 @@ from typing import Self, TypeVar
 import torch
 from torch import nn
 
-from gazerig.synth import InputError
-from gazerig.synth.tensor_file import Arrays, read_tensors, write_tensors
-from gazerig.train3d.calibration_checks import Usual
+from gazerig.common.errors import InputError
+from gazerig.common.tensor_file import Arrays, read_tensors, write_tensors
 from gazerig.train3d.config import Network
 from gazerig.train3d.network import GazeNetwork, build_network
+from gazerig.train3d.personal.checks import Usual
 from gazerig.train3d.sight.familiar import Familiar
 from gazerig.train3d.sight.judging import Sight
 from gazerig.train3d.sight.viewer import Viewer
+from gazerig.train3d.sources.identity import Known
 
 FORMATS = ("gazerig-model-1", "gazerig-model-2")
 MODEL_NAME = "model.safetensors"
@@ -30,6 +31,7 @@ class Model:
     network: GazeNetwork
     sight: Sight
     usual: Usual
+    known: Known = field(default_factory=Known)
 
     @cached_property
     def digest(self) -> str:
@@ -45,13 +47,14 @@ class Model:
             "format": FORMATS[-1],
             "network": self.network.config.model_dump_json(),
             "usual": self.usual.model_dump_json(),
+            "known": self.known.model_dump_json(),
         }
         write_tensors(path, arrays, metadata)
 
     @classmethod
     def load(cls, path: str | Path, trust_code: bool = False) -> Self:
         """From a model file, or a folder that holds one. Its own code runs only if trusted."""
-        path = Path(path, MODEL_NAME) if Path(path).is_dir() else Path(path)
+        path = model_path(path)
         arrays, metadata = read_tensors(path, "model", FORMATS)
         config = Network.model_validate_json(metadata["network"])
         if config.own_code and not trust_code:
@@ -65,7 +68,19 @@ class Model:
             raise InputError(f"{path}: its weights do not fit the network that it names") from None
         if familiar := _part(arrays, FAMILIAR):
             sight = Sight(_loaded(Viewer(), _part(arrays, VIEWER)), Familiar(**familiar))
-        return cls(network, sight, Usual.model_validate_json(metadata.get("usual", "{}")))
+        usual = Usual.model_validate_json(metadata.get("usual", "{}"))
+        return cls(network, sight, usual, Known.model_validate_json(metadata.get("known", "{}")))
+
+
+def model_path(path: str | Path) -> Path:
+    return Path(path, MODEL_NAME) if Path(path).is_dir() else Path(path)
+
+
+def read_settings(path: str | Path) -> tuple[Network, Known]:
+    """Without running any code that it names."""
+    _, metadata = read_tensors(model_path(path), "model", FORMATS)
+    known = Known.model_validate_json(metadata.get("known", "{}"))
+    return Network.model_validate_json(metadata["network"]), known
 
 
 def _arrays(module: nn.Module) -> Arrays:

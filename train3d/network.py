@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gazerig.common.errors import InputError
+from gazerig.common.own_code import call_own
 from gazerig.geometry import Ray, View, gaze_ray
-from gazerig.synth import InputError
+from gazerig.geometry.vectors import Array
 from gazerig.train3d import trunks
 from gazerig.train3d.config import Network
-from gazerig.train3d.own_code import call_own
 
 ACTIVATIONS: dict[str, type[nn.Module]] = {"silu": nn.SiLU, "relu": nn.ReLU}
 
@@ -32,6 +34,27 @@ class Inputs:
     """uint8 (batch, height, width)"""
     eye_views: View
     rough_distance_mm: Tensor
+
+    @classmethod
+    def of(
+        cls,
+        eyes: Array,
+        face: Array,
+        views: View,
+        rough_mm: Array,
+        device: torch.device | None = None,
+    ) -> Self:
+        geometry = (
+            np.array(a, np.float32) for a in (views.view_from_cam, views.focal_px, rough_mm)
+        )
+        eyes, face, view_from_cam, focal_px, rough_mm = (
+            torch.as_tensor(array, device=device) for array in (eyes, face, *geometry)
+        )
+        return cls(eyes, face, View(view_from_cam, focal_px), rough_mm)
+
+    def __getitem__(self, rows: slice) -> "Inputs":
+        views = self.eye_views[rows,]
+        return Inputs(self.eyes[rows], self.face[rows], views, self.rough_distance_mm[rows])
 
 
 class Features(NamedTuple):

@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from gazerig import __version__
+from gazerig.common.errors import InputError
+from gazerig.common.folders import check_replaceable, write_whole
 from gazerig.geometry import View, angle_between_deg
-from gazerig.synth import InputError, Scene
-from gazerig.synth.folders import check_replaceable, write_whole
-from gazerig.train3d.examples import Source
+from gazerig.synth import Scene
 from gazerig.train3d.network import GazeNetwork, Inputs
+from gazerig.train3d.sources.scene_frames import SceneSource
 
 STAMP = "gazerig export"
 INPUTS = ["eyes", "face", "view_from_cam", "focal_px", "rough_distance_mm", "calibration"]
@@ -83,8 +84,8 @@ def export_onnx(network: GazeNetwork, path: str | Path) -> tuple[float, float]:
 
 
 def _example(network: GazeNetwork, indices: range) -> dict[str, Tensor]:
-    source = Source(Scene.load("nir"), 0, "test", network.config.crop_sizes, torch.device("cpu"))
-    inputs = source.examples(source.render(np.array(indices))).inputs
+    source = SceneSource(Scene.load("nir"), network.config.crop_sizes, torch.device("cpu"))
+    inputs, _ = source.render(np.array(indices))
     views, mean = inputs.eye_views, network.mean_calibration
     calibration = mean + torch.randn(
         len(indices), *mean.shape, generator=torch.Generator().manual_seed(0)

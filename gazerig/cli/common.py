@@ -19,14 +19,14 @@ Changes = Annotated[
 
 
 def parse_changes(assignments: list[str] | None) -> dict[str, Any]:
-    from gazerig.synth.settings import merge, parse_assignment
+    from gazerig.common.settings import merge, parse_assignment
 
     return merge(*map(parse_assignment, assignments or []))
 
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
-    from gazerig.synth.settings import InputError
+    from gazerig.common.errors import InputError
 
     try:
         yield

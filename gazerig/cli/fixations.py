@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gazerig.cli.common import one_line_errors
+from gazerig.common.words import counted
 
 if TYPE_CHECKING:
     from gazerig.implicit.viewings import Viewings
@@ -40,10 +41,10 @@ def train(
 ) -> None:
     """Train a fixation model, and score it on the pictures that it has not seen."""
     with one_line_errors():
+        from gazerig.common.errors import InputError
+        from gazerig.common.progress import progress
         from gazerig.implicit.maps.model import FixationModel
         from gazerig.implicit.viewings import Viewings
-        from gazerig.synth import InputError
-        from gazerig.synth.progress import progress
 
         if out.exists():
             raise InputError(f"--out: {out} already exists; name a new file")
@@ -88,10 +89,10 @@ def predict(
     with one_line_errors():
         import numpy as np
 
+        from gazerig.common.errors import InputError
+        from gazerig.common.folders import claim, writing_whole
+        from gazerig.common.images import read_header
         from gazerig.implicit.maps.sources import MapSource
-        from gazerig.synth import InputError
-        from gazerig.synth.folders import claim, writing_whole
-        from gazerig.synth.images import read_header
 
         by_stem: dict[str, Path] = {}
         for image in images:
@@ -103,7 +104,7 @@ def predict(
             for image in by_stem.values():
                 with writing_whole(out / f"{image.stem}.npy", sync=False) as file:
                     np.save(file, source.density(image, width_deg))
-        typer.echo(f"{len(by_stem):,} map{'s' * (len(by_stem) > 1)}: {out}")
+        typer.echo(f"{counted(len(by_stem), 'map')}: {out}")
 
 
 def _span(names: list[str]) -> str:
@@ -111,10 +112,10 @@ def _span(names: list[str]) -> str:
 
 
 def _print_scores(viewings: "Viewings", maps: str, label: str) -> None:
+    from gazerig.common.progress import progress
     from gazerig.implicit.maps.baselines import BASELINES
     from gazerig.implicit.maps.scores import score_sources
     from gazerig.implicit.maps.sources import MapSource
-    from gazerig.synth.progress import progress
 
     sources = {name: MapSource.open(name) for name in BASELINES} | {label: MapSource.open(maps)}
     names = viewings.unseen(sources[label].trained_on)

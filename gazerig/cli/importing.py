@@ -27,5 +27,5 @@ def import_(
         if kind == "unityeyes":
             glints = pd.read_csv(out / LABELS, usecols=["left_glint0_x_px", "right_glint0_x_px"])
             typer.echo(f"{glints.notna().to_numpy().mean():.0%} of the eyes show the glint")
-        listed = f" ({sum(dropped.values()):,} dropped, listed in {DROPPED})" * bool(dropped)
+        listed = f" ({sum(dropped.values()):,} dropped, listed in {DROPPED})" if dropped else ""
         typer.echo(f"{frames:,} frames{listed}: {out / LABELS}")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gazerig.cli.common import Changes, SceneName, Seed, one_line_errors, parse_changes
+from gazerig.common.words import counted
 
 EyeCentre = Annotated[
     tuple[float, float, float],
@@ -22,17 +23,17 @@ def render(
 ) -> None:
     """Write a dataset of frames, masks and labels. Run it again to resume."""
     with one_line_errors():
+        from gazerig.common.progress import progress
         from gazerig.synth import Scene
-        from gazerig.synth.dataset import render_dataset
-        from gazerig.synth.progress import progress
         from gazerig.synth.recordings import LABELS
+        from gazerig.synth.recordings.writing import render_dataset
 
         scene = Scene.load(source, parse_changes(changes))
         with progress({"frames": count}) as update:
             render_dataset(scene, count, out, seed, lambda done: update("frames", done))
         people = -(-count // scene.people.frames_each)
         who = f"{people:,} people" if people > 1 else "one person (see people.frames_each)"
-        typer.echo(f"{count:,} frame{'s' * (count > 1)} of {who}: {out / LABELS}")
+        typer.echo(f"{counted(count, 'frame')} of {who}: {out / LABELS}")
 
 
 def preview(
@@ -45,8 +46,9 @@ def preview(
 ) -> None:
     """Draw sample frames with their labels, and the rig."""
     with one_line_errors():
-        from gazerig.synth import InputError, Scene
-        from gazerig.synth.folders import check_replaceable
+        from gazerig.common.errors import InputError
+        from gazerig.common.folders import check_replaceable
+        from gazerig.synth import Scene
         from gazerig.synth.preview.sheet import STAMP, Preview
         from gazerig.synth.scene import is_scene
 
@@ -90,9 +92,9 @@ def bake(
 ) -> None:
     """Turn a head mesh into a file for people.head_file."""
     with one_line_errors():
-        from gazerig.synth.folders import check_replaceable
-        from gazerig.synth.head_file import FORMAT
+        from gazerig.common.folders import check_replaceable
         from gazerig.synth.meshes.bake import bake_head
+        from gazerig.synth.scene.head_file import FORMAT
 
         check_replaceable(out, ".safetensors", FORMAT)
         head = bake_head(source, left_eye, right_eye, up, interocular_mm)

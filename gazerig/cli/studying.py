@@ -8,7 +8,7 @@ import typer
 from gazerig.cli.common import Changes, SceneName, Seed, one_line_errors, parse_changes
 
 if TYPE_CHECKING:
-    from gazerig.studies.results import Results
+    from gazerig.studies.analysis.results import Results
 
 
 def study(
@@ -34,8 +34,9 @@ def study(
 ) -> None:
     """Train and test every arm of a study, and write its report. Run it again to resume."""
     with one_line_errors():
+        from gazerig.common.errors import InputError
+        from gazerig.common.settings import flatten
         from gazerig.studies.running import run_study
-        from gazerig.synth.settings import InputError, flatten
 
         factors = {}
         for key, values in (
@@ -60,10 +61,11 @@ def study(
 def report(folder: Annotated[Path, typer.Argument(help="A study's output folder.")]) -> None:
     """Redraw a study's report and figures from its stored results."""
     with one_line_errors():
+        from gazerig.studies.report.page import write_report
         from gazerig.studies.running import read_study
 
         results = read_study(folder)
-        results.write_report()
+        write_report(results)
         _show(results)
 
 
@@ -76,7 +78,7 @@ def init(
 ) -> None:
     """Write a commented copy of a built-in study or scene, to start from."""
     with one_line_errors():
-        from gazerig.studies.starter import write_starter
+        from gazerig.studies.plan.starter import write_starter
 
         write_starter(name, file, scene)
         typer.echo(f"Wrote {file}")

@@ -6,17 +6,19 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from gazerig.common.words import counted
+
 if TYPE_CHECKING:
+    from gazerig.studies.analysis.results import Results
     from gazerig.studies.report.sheets import Sheet
-    from gazerig.studies.results import Results
-    from gazerig.train3d.calibration_file import PersonalCalibration
+    from gazerig.train3d.personal.file import PersonalCalibration
 
 TABLE_COLUMNS = 160
 MOST_RESIDUALS_SHOWN = 25
 
 
 def print_results(results: "Results") -> None:
-    from gazerig.studies.comparisons import ONE_SEED
+    from gazerig.studies.analysis.comparisons import ONE_SEED
     from gazerig.studies.report import tables
     from gazerig.studies.report.answers import ONE_SEED_ADVICE, answers
     from gazerig.studies.report.cautions import cautions
@@ -73,6 +75,4 @@ def print_residuals(calibration: "PersonalCalibration") -> None:
     console = Console(highlight=False)
     console.print(table)
     count, typical_deg = len(calibration.residuals), calibration.typical_residual_deg
-    console.print(
-        f"{count} target{'s' * (count > 1)}; the worse eye's median is {typical_deg:.2f}°"
-    )
+    console.print(f"{counted(count, 'target')}; the worse eye's median is {typical_deg:.2f}°")

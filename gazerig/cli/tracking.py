@@ -19,6 +19,8 @@ TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Import the network's own code, which the model names.")
 ]
 WEAK_MAPS = "note: using GBVS maps; --maps with a model from gazerig fixations train does better"
+MAY_BE_MIRRORED = "note: the skin does not show whether these frames are mirrored; check the camera"
+NO_RECORD = "note: this model has no record of its rig, so it takes any; train it again to add one"
 FIXED_ORIGIN = (
     "note: this model keeps each ray's origin at the detected eye and the rough distance, "
     "because targets on one plane cannot show where a ray starts"
@@ -36,8 +38,8 @@ def train(
 ) -> None:
     """Train a personalised network, and write model.safetensors. Run it again to resume."""
     with one_line_errors():
-        from gazerig.studies.single import TrainingJob
-        from gazerig.synth.progress import progress
+        from gazerig.common.progress import progress
+        from gazerig.studies.execute.model_folder import TrainingJob
         from gazerig.train3d.model_file import MODEL_NAME
 
         job = TrainingJob.plan(source, preset, parse_changes(changes))
@@ -46,8 +48,8 @@ def train(
         if job.recipe.network.fixed_origin:
             typer.echo(FIXED_ORIGIN, err=True)
         with progress({"train": job.recipe.train.samples}) as update:
-            trained, dropped = job.run(out, seed, lambda done: update("train", done))
-        _count_dropped(dropped, job.recordings)
+            trained = job.run(out, seed, lambda done: update("train", done))
+        _count_dropped(trained.dropped, job.recordings)
         best_mm = min(point.validation_miss_mm for point in trained.curve)
         typer.echo(f"Mean miss on validation people: {best_mm:.1f} mm\nModel: {out / MODEL_NAME}")
 
@@ -66,10 +68,10 @@ def calibrate(
     with one_line_errors():
         from gazerig import Tracker
         from gazerig.cli.terminal import print_residuals
-        from gazerig.synth import InputError
-        from gazerig.synth.folders import check_replaceable
+        from gazerig.common.errors import InputError
+        from gazerig.common.folders import check_replaceable
         from gazerig.synth.recordings import Recordings
-        from gazerig.train3d.calibration_file import STAMP, PersonalCalibration
+        from gazerig.train3d.personal.file import STAMP, PersonalCalibration
 
         check_replaceable(out, ".json", STAMP)
         earlier = PersonalCalibration.load(out) if out.exists() and out.stat().st_size else None
@@ -108,11 +110,13 @@ def predict(
 ) -> None:
     """Write both eyes' rays for each frame, and with a screen.toml, the point on the screen."""
     with one_line_errors(), warnings.catch_warnings():
+        import numpy as np
+
         from gazerig import Tracker
-        from gazerig.synth import InputError
-        from gazerig.synth.folders import check_replaceable
+        from gazerig.common.errors import InputError
+        from gazerig.common.folders import check_replaceable
         from gazerig.synth.recordings import Recordings
-        from gazerig.train3d.rays_file import HEADERS, write_rays
+        from gazerig.trackers.rays_file import HEADERS, write_rays
         from gazerig.train3d.sight.mirroring import check_against_targets
         from gazerig.train3d.tracker import UncalibratedWarning
 
@@ -133,7 +137,11 @@ def predict(
         if tracker.network.config.fixed_origin:
             typer.echo(FIXED_ORIGIN, err=True)
         screen, gaze = recordings.screen, tracker.predict_batch(recordings.captures())
-        check_against_targets(gaze.rays, recordings.known_targets_mm())
+        check_against_targets(gaze.rays, targets_mm := recordings.known_targets_mm())
+        if tracker.calibration and not tracker.skin_check.has_told and np.isnan(targets_mm).all():
+            typer.echo(MAY_BE_MIRRORED, err=True)
+        if not tracker.model.sight.familiar:
+            typer.echo(NO_RECORD, err=True)
         _count_dropped(gaze.dropped, recordings)
         found = len(recordings) - len(gaze.dropped)
         if not found and out.exists():
@@ -162,10 +170,7 @@ def export(
 
 
 def _count_dropped(dropped: Mapping[int, str], recordings: "Recordings | None") -> None:
-    kind_of = {row: reason.partition(": ")[0] for row, reason in dropped.items()}
-    for kind, count in Counter(kind_of.values()).items():
-        row = next(row for row in dropped if kind_of[row] == kind)
+    for reason, count in Counter(dropped.values()).items():
+        row = next(row for row in dropped if dropped[row] == reason)
         line = recordings.table.index[row] if recordings else row
-        typer.echo(
-            f"left out {count:,}, such as line {line} of the table: {dropped[row]}", err=True
-        )
+        typer.echo(f"left out {count:,}, such as line {line} of the table: {reason}", err=True)

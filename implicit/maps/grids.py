@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from gazerig.common.images import to_grey
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.images import to_grey
 
 FIXATION_SD_DEG = 1.0
 CENTRE_SD = 0.25  # of each side

@@ -8,6 +8,9 @@ from typing import Self
 import numpy as np
 import torch
 
+from gazerig.common.errors import InputError
+from gazerig.common.images import read_image
+from gazerig.common.tensor_file import read_tensors, write_tensors
 from gazerig.geometry.vectors import FloatArray
 from gazerig.implicit.maps.grids import as_rgb, fixation_density, resized
 from gazerig.implicit.maps.networks import (
@@ -18,12 +21,9 @@ from gazerig.implicit.maps.networks import (
     ResNetMaps,
 )
 from gazerig.implicit.viewings import OSIE_WIDTH_DEG, Viewings
-from gazerig.synth import InputError
-from gazerig.synth.images import read_image
-from gazerig.synth.tensor_file import read_tensors, write_tensors
 from gazerig.train3d.config import Training
-from gazerig.train3d.hardware import has_bfloat16, keep_freed_memory, pick_device
-from gazerig.train3d.optimisers import pace, set_learning_rates
+from gazerig.train3d.training.hardware import has_bfloat16, keep_freed_memory, pick_device
+from gazerig.train3d.training.optimisers import pace, set_learning_rates
 
 FORMAT = "gazerig-fixations-1"
 PICTURES_A_STEP = 4

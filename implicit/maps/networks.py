@@ -8,8 +8,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gazerig.common.errors import InputError
 from gazerig.implicit.maps.grids import centre_density
-from gazerig.synth import InputError
 from gazerig.train3d.trunks import resnet18
 
 PX_PER_DEG, SIZE_MULTIPLE = 12, 16

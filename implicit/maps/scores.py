@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from gazerig.common.images import image_size_px
 from gazerig.geometry.vectors import FloatArray
 from gazerig.implicit.maps.grids import FIXATION_SD_DEG, fixation_density
 from gazerig.implicit.maps.sources import MapSource
 from gazerig.implicit.viewings import Viewings
-from gazerig.synth.images import image_size_px
 
 OBSERVERS = "other observers"
 KL_FLOOR = 2.2204e-16

@@ -8,12 +8,12 @@ from typing import Self
 
 import numpy as np
 
+from gazerig.common.errors import InputError
+from gazerig.common.images import MAX_IMAGE_BYTES, read_image, read_picture
 from gazerig.geometry.vectors import FloatArray
 from gazerig.implicit.maps.baselines import BASELINES
 from gazerig.implicit.maps.grids import as_density, as_rgb
 from gazerig.implicit.viewings import OSIE_WIDTH_DEG
-from gazerig.synth import InputError
-from gazerig.synth.images import MAX_IMAGE_BYTES, read_image, read_picture
 
 MAP_SUFFIXES = (".npy", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 MOST_ASPECT_RATIO = 1.1

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gazerig.studies.arms import pairs
-from gazerig.studies.comparisons import HIGHER, LOSES_MORE, LOWER, UNSHOWN, Comparison
+from gazerig.studies.analysis.comparisons import HIGHER, LOSES_MORE, LOWER, UNSHOWN, Comparison
+from gazerig.studies.analysis.results import Results
 from gazerig.studies.metrics import label, quantity, suffix, with_unit
+from gazerig.studies.plan.arms import pairs
+from gazerig.studies.plan.schema import Question
 from gazerig.studies.report.sheets import Reading
-from gazerig.studies.results import Results
-from gazerig.studies.schema import Question
 
 VERDICTS = {LOWER: "Yes.", HIGHER: "No, the reverse.", UNSHOWN: "No difference shown."}
 VERDICTS[LOSES_MORE] = "No verdict, as the better arm loses more eyes."
@@ -42,7 +42,7 @@ def answers(results: Results) -> Iterator[Answer]:
 
 def sentence(found: Comparison) -> str:
     metric, difference = found.metric, Reading(found.metric, found.difference, "+")
-    interval = f", 95% interval {difference.interval}" * bool(difference.interval)
+    interval = f", 95% interval {difference.interval}" if difference.interval else ""
     lost = " and ".join(quantity("lost_percent", share) for share in found.lost_percent)
     kept = (
         f" That is over the eyes that both kept: they lost {lost}."

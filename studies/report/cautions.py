@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from gazerig.studies.analysis.results import Results
 from gazerig.studies.metrics import MAIN_TEST_SET
-from gazerig.studies.results import Results
-from gazerig.synth.scene import Scene
-from gazerig.train3d.recorded.selection import Recorded
+from gazerig.studies.plan.run import Data
+from gazerig.train3d.sources.datasets import Recorded
 
 FEW_PEOPLE = 5
 
@@ -36,20 +36,19 @@ def _different_tests(results: Results) -> Iterator[str]:
 
 def _exact_features(results: Results) -> Iterator[str]:
     runs = [result.run for result in results.runs]
-    exact = [run for run in runs if not run.trains and run.tracker.features == "exact"]
-    if exact and any(run.trains for run in runs):
+    exact = [run for run in runs if run.tracker.is_given_points]
+    if exact and any(not run.tracker.uses_features for run in runs):
         yield (
-            f"The {exact[0].tracker.kind} arms are given the true pupil and glint points, and the "
-            "networks only images. So they are a bound, not a rival."
+            f"The {exact[0].tracker.name} arms are given the true pupil and glint points, and the "
+            "others only images. So they are a bound, not a rival."
         )
 
 
 def _short_calibrations(results: Results) -> Iterator[str]:
     for arm, run in ((arm, runs[0].run) for arm, runs in results.arms.items()):
-        is_recorded = isinstance(run.test_data[MAIN_TEST_SET], Recorded)
-        if is_recorded and run.calibration.applies_to(run.network):
+        if run.test_data[MAIN_TEST_SET].folder and run.targets_shown.targets:
             tested = results.pooled(arm).dropna(subset="angle_error_deg")
-            wanted = run.test.held_images or run.calibration.points
+            wanted = run.test.held_images or run.calibration.targets
             if short := (tested["calibrated_on"] < wanted).mean():
                 yield (
                     f"In {arm}, {short:.0%} of the test frames were calibrated on fewer than "
@@ -69,5 +68,5 @@ def _refusals(results: Results) -> Iterator[str]:
         )
 
 
-def _without_rig(data: Recorded | Scene) -> object:
+def _without_rig(data: Data) -> object:
     return data.folder if isinstance(data, Recorded) else (data.head, data.people, data.targets)

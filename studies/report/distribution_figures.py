@@ -5,8 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from gazerig.studies.arms import FLOOR, ROUGH
+from gazerig.studies.analysis.results import Results
 from gazerig.studies.metrics import ORIGIN_METRICS, quantity
+from gazerig.studies.plan.arms import FLOOR, ROUGH
 from gazerig.studies.report.marks import (
     FLOOR_LINES,
     axis_label,
@@ -19,7 +20,6 @@ from gazerig.studies.report.marks import (
     violins,
 )
 from gazerig.studies.report.style import WIDTH_INCHES
-from gazerig.studies.results import Results
 
 MOST_VIOLINS, MOST_CURVES = 12, 9
 BINS, LEAST_IN_BIN = 8, 30
@@ -52,7 +52,7 @@ def means(results: Results) -> Figure | None:
     if results.outline.vary or results.outline.sweep or not MOST_CURVES < len(results.arms) <= 100:
         return None
     figure = Figure((WIDTH_INCHES, 0.8 + 0.22 * len(results.arms)))
-    axes, kinds = figure.subplots(), [runs[0].run.tracker.kind for runs in results.arms.values()]
+    axes, kinds = figure.subplots(), [runs[0].run.tracker.name for runs in results.arms.values()]
     order = sorted(zip(kinds, results.arms, strict=True), key=lambda pair: kinds.index(pair[0]))
     colour_of = palette(list(dict.fromkeys(kinds)))
     for row, (kind, arm) in enumerate(order):
@@ -123,7 +123,7 @@ def against_conditions(results: Results) -> Figure | None:
             bins = pd.qcut(table[column], count, labels=False, duplicates="drop")
             means = table.groupby(bins)[[column, "angle_error_deg"]].mean()
             axes.plot(*means.to_numpy().T, color=colour_of[arm], marker=".")
-        axes.set(xlabel=title, title=f"Test set {test_set}" * (len(results.test_sets) > 1))
+        axes.set(xlabel=title, title=f"Test set {test_set}" if len(results.test_sets) > 1 else "")
         axes.grid(alpha=0.3)
     grid[0].set(ylabel=axis_label("angle_error_deg"), ylim=(0, None))
     legend(figure, {arm: colour_of[arm] for arm in arms})

@@ -9,11 +9,12 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from gazerig.studies.arms import level_labels
-from gazerig.studies.metrics import ORIGIN_METRICS, number, quantity
+from gazerig.common.settings import flatten, merge, show
+from gazerig.studies.analysis.results import Results
+from gazerig.studies.metrics import MAIN_TEST_SET, ORIGIN_METRICS, number, quantity
+from gazerig.studies.plan.arms import FLOOR_NAMES, level_labels
 from gazerig.studies.report.marks import (
     FLOOR_LINES,
-    FLOOR_NAMES,
     axis_label,
     palette,
     plain_numbers,
@@ -21,9 +22,7 @@ from gazerig.studies.report.marks import (
     some,
 )
 from gazerig.studies.report.style import FLOOR_COLOUR, WIDTH_INCHES
-from gazerig.studies.results import Results
 from gazerig.synth.scene import Scene
-from gazerig.synth.settings import flatten, show
 
 MOST_LINES, MOST_PANELS, MOST_TICKS = 12, 6, 12
 LOG_RATIO = 10
@@ -105,11 +104,13 @@ def heat_maps(results: Results) -> Figure | None:
             axes.imshow(cells, cmap="viridis_r", norm=scale, aspect="auto", origin="lower")
             floors = [results.estimate(floor, metric).value for floor in FLOOR_NAMES]
             beside = " and ".join(quantity(metric, v) for v in floors if np.isfinite(v))
-            heading = axis_label(metric) + f"; floors {beside}" * (metric in ORIGIN_METRICS)
+            heading = axis_label(metric)
+            if metric in ORIGIN_METRICS:
+                heading += f"; floors {beside}"
             axes.set_title("\n".join(filter(None, [short(title, 50), heading])), fontsize=10)
             _label_levels(axes, "x", [vary[across][n] for n in orders[0]], crowded=True)
             _label_levels(axes, "y", [vary[down][n] for n in orders[1]], crowded=False)
-            axes.set(xlabel=_factor_name(across), ylabel=_factor_name(down) * (column == 0))
+            axes.set(xlabel=_factor_name(across), ylabel="" if column else _factor_name(down))
             for (row, place), value in np.ndenumerate(
                 cells if max(cells.shape) <= MOST_TICKS else []
             ):
@@ -129,7 +130,7 @@ def heat_maps(results: Results) -> Figure | None:
 
 def _factor_name(key: str) -> str:
     only_trains = key.partition(".")[0] in Scene.model_fields.keys() - {"rig"}
-    return key + ", in training" * only_trains
+    return f"{key}, in training" if only_trains else key
 
 
 def _in_order(values: list[Any]) -> list[int]:
@@ -145,8 +146,15 @@ def _lines(results: Results, key: str) -> tuple[list[Any], dict[str, dict[int, s
         if key in arm.levels:
             lines.setdefault(_rest(results, name, {key}), {})[arm.levels[key]] = name
         elif not results.outline.vary:
-            value = flatten(run.table() | run.data.table()).get(key, flatten(arm.own).get(key))
-            values += [value] * (value not in values)
+            value = flatten(
+                merge(
+                    run.table(),
+                    run.data.table(),
+                    {"calibration": run.calibration_keys.get(MAIN_TEST_SET, {})},
+                )
+            ).get(key, flatten(arm.own).get(key))
+            if value not in values:
+                values.append(value)
             others = {k.rpartition(".")[2]: v for k, v in flatten(arm.own).items() if k != key}
             line = ", ".join(f"{k} = {show(v)}" for k, v in others.items())
             lines.setdefault(line, {})[values.index(value)] = name
@@ -156,7 +164,7 @@ def _lines(results: Results, key: str) -> tuple[list[Any], dict[str, dict[int, s
 def _rest(results: Results, name: str, plotted: set[str]) -> str:
     arm, vary = results.design[name], results.outline.vary
     others = [f"{k}={level_labels(vary[k])[n]}" for k, n in arm.levels.items() if k not in plotted]
-    return ", ".join(filter(None, [arm.base * (len(results.outline.arms) > 1), *others]))
+    return ", ".join([arm.base, *others] if len(results.outline.arms) > 1 else others)
 
 
 def _factor_axis(axes: Axes, values: list[Any], crowded: bool) -> list[float]:

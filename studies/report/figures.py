@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from gazerig.studies.analysis.results import Results
 from gazerig.studies.report import (
     distribution_figures,
     factor_figures,
@@ -12,7 +13,6 @@ from gazerig.studies.report import (
     training_figures,
     viewing,
 )
-from gazerig.studies.results import Results
 
 FIGURES: dict[str, tuple[Callable[[Results], Figure | None], str]] = {
     "sweep": (

@@ -6,11 +6,11 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
+from gazerig.common.csv_file import to_csv
+from gazerig.common.figures import encode_figure
+from gazerig.common.folders import claim, write_whole
 from gazerig.studies.layout import SCALES, TOLERANCE, LayoutCheck
 from gazerig.studies.report.style import COLOURS, STYLE, TRUTH_COLOUR
-from gazerig.synth.csv_file import to_csv
-from gazerig.synth.figures import encode_figure
-from gazerig.synth.folders import claim, write_whole
 
 KIND, FORMAT = "check", 1
 FIGURE = "check.png"
@@ -29,7 +29,7 @@ def write_check(check: LayoutCheck, folder: Path) -> None:
         axes.axvline(0, color=TRUTH_COLOUR, linewidth=0.7)
         axes.plot(error_mm, check.miss_mm, color=COLOURS[1], linewidth=2)
         axes.set(
-            title=check.describe()[0].partition(":")[0].rstrip("."),
+            title=check.verdict,
             xlabel="Error in the assumed distance to the eye (mm)",
             ylabel="Best reachable loss: mean miss (mm)",
             ylim=(0, 1.15 * check.miss_mm.max()),

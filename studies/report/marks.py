@@ -16,10 +16,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from scipy.ndimage import gaussian_filter1d
 
-from gazerig.studies.arms import FLOOR, FLOOR_NAMES, ROUGH
+from gazerig.studies.analysis.results import Results
 from gazerig.studies.metrics import label, unit_of
+from gazerig.studies.plan.arms import FLOOR, FLOOR_NAMES, ROUGH
 from gazerig.studies.report.style import COLOURS, FLOOR_COLOUR
-from gazerig.studies.results import Results
 
 FLOOR_LINES: dict[str, Any] = {ROUGH: ":", FLOOR: "--"}
 T = TypeVar("T")

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from gazerig.studies.arms import FLOOR_NAMES, level_labels
+from gazerig.common.settings import differences, flatten, merge, show
+from gazerig.common.words import counted
+from gazerig.studies.analysis.results import Results
+from gazerig.studies.plan.arms import FLOOR_NAMES, level_labels
+from gazerig.studies.plan.run import Run
+from gazerig.studies.plan.study import PRESETS
 from gazerig.studies.report.sheets import Reading, Sheet
-from gazerig.studies.results import Results
-from gazerig.studies.run import Run
-from gazerig.studies.study import PRESETS
-from gazerig.synth.settings import differences, flatten, merge, show
 from gazerig.train3d.config import Network, Training
 
 
@@ -66,7 +67,7 @@ def costs(results: Results) -> Iterator[Sheet]:
         rows.append(
             [
                 FLOOR_NAMES.get(run.arm, run.arm),
-                f"{run.seed}" + f", without {run.left_out}" * bool(run.left_out),
+                f"{run.seed}, without {run.left_out}" if run.left_out else f"{run.seed}",
                 f"{record['weights']:,}",
                 f"{run.train.samples:,}",
                 f"{kept:,}",
@@ -90,7 +91,7 @@ def machines(results: Results) -> list[str]:
     """One line for each set of hardware and versions that some run had."""
     lines = []
     for record in (result.record for result in results.runs):
-        threads = f"{record['threads']} thread{'s' * (record['threads'] > 1)}"
+        threads = counted(record["threads"], "thread")
         versions = [f"{name} {version}" for name, version in record["versions"].items()]
         parts = [record["device"], threads, record.get("precision"), *versions, record["platform"]]
         lines.append(", ".join(filter(None, parts)))
@@ -104,7 +105,7 @@ def _calibration(run: Run, tested: pd.DataFrame) -> str:
     if not run.calibrates:
         return "none"
     if "calibrated_on" not in tested or tested["calibrated_on"].isna().all():
-        return f"{calibration.points} targets × {calibration.frames_each} frames"
+        return f"{calibration.targets} targets × {calibration.frames_each} frames"
     counts = tested["calibrated_on"][tested["angle_error_deg"].notna()]
     had = "–".join(dict.fromkeys(f"{count:g}" for count in (counts.min(), counts.max())))
     return f"{had} random frames" if run.test.held_images else f"the first {had} targets"

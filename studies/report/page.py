@@ -8,7 +8,11 @@ import matplotlib
 from filelock import FileLock
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from gazerig.studies.comparisons import ONE_SEED
+from gazerig.common.csv_file import to_csv
+from gazerig.common.figures import encode_figure
+from gazerig.common.folders import write_whole
+from gazerig.studies.analysis.comparisons import ONE_SEED
+from gazerig.studies.analysis.results import Results
 from gazerig.studies.metrics import METRICS
 from gazerig.studies.report import method_tables, tables, viewing
 from gazerig.studies.report.answers import ONE_SEED_ADVICE, answers
@@ -16,11 +20,6 @@ from gazerig.studies.report.cautions import cautions
 from gazerig.studies.report.figures import Plate, plates
 from gazerig.studies.report.marks import some
 from gazerig.studies.report.style import STYLE
-from gazerig.studies.results import Results
-from gazerig.synth.csv_file import to_csv
-from gazerig.synth.figures import encode_figure
-from gazerig.synth.folders import write_whole
-from gazerig.synth.scene import Scene
 
 TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
@@ -41,6 +40,8 @@ MOST_EXAMPLES = 8
 
 
 def write_report(results: Results) -> None:
+    if not results.arms:
+        return
     folder = results.folder
     with FileLock(folder.path / ".report.lock"):
         write_whole(folder.summary, to_csv(results.summary, "%.6g"))
@@ -67,7 +68,7 @@ def write_report(results: Results) -> None:
             results=results,
             first=trained[shown[0]] if shown else results.runs[0],
             answers=list(answers(results)),
-            advice=ONE_SEED_ADVICE * any(c.verdict == ONE_SEED for c in results.compared),
+            advice=ONE_SEED_ADVICE if any(c.verdict == ONE_SEED for c in results.compared) else "",
             sheets=sheets,
             cautions=list(cautions(results)),
             viewings=[result.run.viewing for result in viewing.implicit_runs(results).values()],
@@ -80,9 +81,7 @@ def write_report(results: Results) -> None:
             },
             metrics=[METRICS[name] for name in results.metrics],
             machines=method_tables.machines(results),
-            synthetic=all(
-                isinstance(d, Scene) for r in results.runs for d in r.run.test_data.values()
-            ),
+            synthetic=not any(d.folder for r in results.runs for d in r.run.test_data.values()),
         )
         write_whole(folder.report, page)
 

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from gazerig.geometry import Plane, Ray
+from gazerig.studies.analysis.results import Results
 from gazerig.studies.report.marks import colours, short, some, vectors
 from gazerig.studies.report.style import TRUTH_COLOUR, WIDTH_INCHES
-from gazerig.studies.results import Results
 
 RAYS_SHOWN, MOST_PANELS = 9, 6
 

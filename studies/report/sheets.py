@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from gazerig.common.csv_file import to_csv
 from gazerig.studies.metrics import number
 from gazerig.studies.statistics import Estimate
-from gazerig.synth.csv_file import to_csv
 
 LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -53,7 +53,7 @@ class Reading(NamedTuple):
         return "" if math.isnan(self.estimate.low) else " to ".join(ends)
 
     def __str__(self) -> str:
-        return self.value + f" ({self.interval})" * bool(self.interval)
+        return f"{self.value} ({self.interval})" if self.interval else self.value
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Sheet:
     @property
     def caption(self) -> str:
         has_intervals = any(isinstance(c, Reading) and c.interval for row in self.rows for c in row)
-        return self.title + ". Brackets hold 95% intervals." * has_intervals
+        return f"{self.title}. Brackets hold 95% intervals." if has_intervals else self.title
 
     def csv(self) -> str:
         """A figure is a plain number, and its interval's ends get columns of their own."""

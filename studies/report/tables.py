@@ -2,15 +2,24 @@
 
 import math
 from collections.abc import Iterator
-from pathlib import PurePath
 
-from gazerig.studies.arms import FLOOR_NAMES, folder_name
-from gazerig.studies.metrics import ORIGIN_METRICS, group_suffix, heading, label, suffix, unit_of
-from gazerig.studies.parameters import ANATOMY, explained_name
+from gazerig.common.settings import flatten, show
+from gazerig.common.words import signed
+from gazerig.studies.analysis.parameters import ANATOMY, explained_name
+from gazerig.studies.analysis.results import Results
+from gazerig.studies.metrics import (
+    MAIN_TEST_SET,
+    ORIGIN_METRICS,
+    group_suffix,
+    heading,
+    label,
+    suffix,
+    unit_of,
+)
+from gazerig.studies.plan.arms import FLOOR_NAMES, folder_name
+from gazerig.studies.plan.run import Run
 from gazerig.studies.report.sheets import Reading, Sheet
-from gazerig.studies.results import Results
 from gazerig.studies.statistics import Estimate
-from gazerig.synth.scene import Scene
 
 
 def overall(results: Results) -> Iterator[Sheet]:
@@ -31,7 +40,7 @@ def by_part(results: Results) -> Iterator[Sheet]:
             {group for t in tables if "group" in t for group in t["group"].dropna().unique()}
         )
         kinds = {
-            "depth": {f"{_signed(depth)} mm": suffix(test_set, depth) for depth in depths_mm},
+            "depth": {f"{signed(depth)} mm": suffix(test_set, depth) for depth in depths_mm},
             "group": {group: group_suffix(test_set, group, results.test_sets) for group in groups},
         }
         for kind, endings in ((kind, e) for kind, e in kinds.items() if len(e) > 1):
@@ -118,26 +127,31 @@ def _rows(results: Results, ending: str) -> Iterator[tuple[str, list[str | Readi
 
 
 def _describe(results: Results, test_set: str) -> str:
-    sources = [r.run.test_data[test_set] for r in results.runs if test_set in r.run.test_data]
-    texts = {
-        _place(s) if isinstance(s, Scene) else f"the dataset {PurePath(s.folder).name}"
-        for s in sources
-    }
+    runs = [result.run for result in results.runs if test_set in result.run.test_data]
+    tested = _agreed({run.test_data[test_set].place for run in runs})
+    places = {_calibrated(run, test_set) for run in runs if run.calibrates and run.seed == 0}
+    calibrated = f". Calibration: {_agreed(places)}" if places else ""
+    return f"Test set {test_set}: {tested}{calibrated}"
+
+
+def _calibrated(run: Run, test_set: str) -> str:
+    place, tested = run.calibrated_in(test_set), run.test_data[test_set]
+    if place.folder:
+        others = "" if place == tested else ", or in this one for those who are not in that"
+        return f"in {place.place}{others}"
+    keys = flatten(run.calibration_keys.get(test_set, {}))
+    like = (
+        MAIN_TEST_SET
+        if run.calibration_keys and not run.test_data[MAIN_TEST_SET].folder
+        else test_set
+    )
+    changes = "; ".join(f"{key} = {show(value)}" for key, value in keys.items())
     return (
-        f"Test set {test_set}: {texts.pop() if len(texts) == 1 else 'not the same for every arm'}"
+        f"under the conditions of {like}, with {changes}"
+        if keys
+        else f"under the conditions of {like}"
     )
 
 
-def _place(scene: Scene) -> str:
-    near, far = (f"{distance_mm / 10:g}" for distance_mm in scene.head.distance_mm)
-    distance = near if near == far else f"{near}–{far}"
-    layout, depths = scene.targets.layout, ", ".join(map(_signed, scene.targets.depths_mm))
-    where = {"planes": "at", "volume": "between"}.get(layout, "on the screen, shifted by")
-    targets = (
-        "on the screen" if scene.targets.use_screen and depths == "0" else f"{where} {depths} mm"
-    )
-    return f"eyes at {distance} cm, targets {targets}"
-
-
-def _signed(value: float) -> str:
-    return f"{value:+g}".replace("-", "−") if value else "0"
+def _agreed(texts: set[str]) -> str:
+    return texts.pop() if len(texts) == 1 else "not the same for every arm"

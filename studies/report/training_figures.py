@@ -3,10 +3,10 @@
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from gazerig.studies.parameters import ANATOMY, explained, explained_name, read_out
+from gazerig.studies.analysis.parameters import ANATOMY, explained, explained_name, read_out
+from gazerig.studies.analysis.results import Results
 from gazerig.studies.report.marks import colours, legend, plain_numbers, short, some
 from gazerig.studies.report.style import COLOURS, TRUTH_COLOUR, WIDTH_INCHES
-from gazerig.studies.results import Results
 
 MOST_CURVES = 8
 
@@ -35,7 +35,7 @@ def parameters_against_anatomy(results: Results) -> Figure | None:
     having = set(results.summary.query("metric.str.endswith('_explained')")["arm"])
     fitted = [runs[0] for arm, runs in results.arms.items() if arm in having]
     fitted.sort(
-        key=lambda r: (abs(r.run.network.calibration_parameters - 3), -r.run.calibration.points)
+        key=lambda r: (abs(r.run.network.calibration_parameters - 3), -r.run.calibration.targets)
     )
     if (
         not fitted

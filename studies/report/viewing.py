@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from gazerig.common.settings import Table, flatten
 from gazerig.implicit.viewed import CELL_DEG
+from gazerig.studies.analysis.results import Results
+from gazerig.studies.analysis.run_result import RunResult
 from gazerig.studies.report.marks import short
 from gazerig.studies.report.sheets import Reading, Sheet
 from gazerig.studies.report.style import COLOURS, TRUTH_COLOUR, WIDTH_INCHES
-from gazerig.studies.results import Results
-from gazerig.studies.run_result import RunResult
-from gazerig.synth.settings import Table, flatten
 
 COMPARED = {
     "maps": "By the source of the maps",
@@ -87,7 +87,7 @@ def fitted_parameters(results: Results) -> Iterator[Sheet]:
             [arm, *(f"{((t[f'fitted_{n}'] - t[n]) ** 2).mean() ** 0.5:.2f}" for n in names)]
             for arm, t in tables.items()
         ]
-        kind = next((results.arms[arm][0].run.tracker.kind for arm in tables), "")
+        kind = next((results.arms[arm][0].run.tracker.name for arm in tables), "")
         title = f"RMS difference between the {kind}'s fitted and true parameters"
         yield Sheet(f"parameters-{kind}", title, ["Arm", *(FITTED[n] for n in names)], rows)
 
@@ -167,10 +167,10 @@ def gaze_on_maps(results: Results) -> Figure | None:
 def _settings(result: RunResult) -> Table:
     run, viewing = result.run, result.run.viewing
     assert viewing
-    is_alone = run.tracker.kind == "regression" and not viewing.population
+    is_alone = run.tracker.traits.is_polynomial and not viewing.population
     usual = {"maps", "objective", "frames", "population"}
     return {
-        "tracker": run.tracker.kind + " (no population)" * is_alone,
+        "tracker": f"{run.tracker.name} (no population)" if is_alone else run.tracker.name,
         "maps": viewing.maps.rpartition("/")[2],
         "objective": viewing.objective,
         "frames": f"{min(viewing.frames or 10**9, viewing.images * viewing.frames_each)} frames",
@@ -183,11 +183,15 @@ def _settings(result: RunResult) -> Table:
 
 def _first_of_each_tracker(results: Results) -> dict[str, RunResult]:
     first = {
-        result.run.tracker.kind: arm for arm, result in reversed(implicit_runs(results).items())
+        result.run.tracker.name: arm for arm, result in reversed(implicit_runs(results).items())
     }
     return {arm: result for arm, result in implicit_runs(results).items() if arm in first.values()}
 
 
 def _eyes(results: Results, arm: str) -> pd.DataFrame:
     errors = results.arms[arm][0].errors
-    return errors[errors["test_set"] == "main"].drop_duplicates(["person", "eye"])
+    return (
+        errors[errors["test_set"] == "main"]
+        .drop_duplicates(["person", "eye"])
+        .dropna(axis=1, how="all")
+    )

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from gazerig.geometry import optics
-from gazerig.synth import head_file
+from gazerig.synth.scene import head_file
 
 Real: TypeAlias = Any
 """A float32 in the kernel. While a record is being filled, an array over frames."""

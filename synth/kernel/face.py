@@ -4,7 +4,6 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from gazerig.synth.head_file import MAP_CELL_MM, MAP_CELLS
 from gazerig.synth.kernel.compiler import Floats, Real, inline
 from gazerig.synth.kernel.maths import (
     along,
@@ -20,6 +19,7 @@ from gazerig.synth.kernel.maths import (
     unit,
 )
 from gazerig.synth.kernel.records import Frame, Shape, Vec
+from gazerig.synth.scene.head_file import MAP_CELL_MM, MAP_CELLS
 
 HIGHEST_RELIEF = 45.0
 LOWEST_RELIEF = -45.0

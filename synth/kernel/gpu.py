@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from numba import cuda
 
+from gazerig.common.errors import InputError
 from gazerig.synth.kernel.compiler import Bytes, Floats
 from gazerig.synth.kernel.face import Baked
 from gazerig.synth.kernel.pixel import cast_pixel
 from gazerig.synth.kernel.tile import ROWS
-from gazerig.synth.settings import InputError
 
 BLOCK_THREADS = 128
 

@@ -7,16 +7,16 @@ import numpy as np
 from matplotlib.path import Path as Polygon
 from scipy.spatial import Delaunay
 
+from gazerig.common.folders import check_replaceable, write_whole
 from gazerig.geometry.vectors import FloatArray, unit
-from gazerig.synth.folders import check_replaceable, write_whole
 from gazerig.synth.kernel.lids import LID_THICKNESS
 from gazerig.synth.labels import lid_outline_head_mm
 from gazerig.synth.meshes.opengl import GL_FROM_CV, import_trimesh
-from gazerig.synth.placement import screen_corners_mm
-from gazerig.synth.poses import draw_poses
+from gazerig.synth.people.poses import draw_poses
+from gazerig.synth.recordings import SIDES
 from gazerig.synth.scene import Scene
+from gazerig.synth.scene.placement import screen_corners_mm
 from gazerig.synth.stage import Stage
-from gazerig.synth.table import SIDES
 
 STAMP = "gazerig mesh"
 SEGMENTS = 96

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from gazerig.common.errors import InputError
 from gazerig.geometry import Camera
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.settings import InputError
 
 GL_FROM_CV = np.diag([1.0, -1.0, -1.0, 1.0])
 """OpenGL and glTF have y up, and their cameras look along -z."""

@@ -10,10 +10,10 @@ from matplotlib.patches import Ellipse
 
 from gazerig.geometry import Screen
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.placement import screen_corners_mm
 from gazerig.synth.recordings import SIDES
+from gazerig.synth.recordings.columns import read_points
 from gazerig.synth.scene import Scene
-from gazerig.synth.table import read_points
+from gazerig.synth.scene.placement import screen_corners_mm
 
 RAYS_SHOWN = 14
 HEAD_SIZE_MM = np.array([150, 230, 190])

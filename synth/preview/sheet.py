@@ -11,19 +11,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
 
+from gazerig.common.errors import InputError
+from gazerig.common.figures import encode_figure
+from gazerig.common.folders import write_whole
+from gazerig.common.images import image_size_px, read_image, to_grey
 from gazerig.geometry import Screen
 from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
-from gazerig.synth.dataset_format import SCENE
-from gazerig.synth.figures import encode_figure
-from gazerig.synth.folders import write_whole
-from gazerig.synth.frame_checks import SWAPPED, check_eye_points, check_framing, is_turned
-from gazerig.synth.images import image_size_px, read_image, to_grey
 from gazerig.synth.preview.rig import draw_rig
 from gazerig.synth.recordings import SIDES, Recordings
+from gazerig.synth.recordings.columns import label_table, read_points
+from gazerig.synth.recordings.frame_checks import (
+    SWAPPED,
+    SWAPPED_FIX,
+    check_eye_points,
+    check_framing,
+    is_turned,
+)
 from gazerig.synth.render import label_frames, render_frames
 from gazerig.synth.scene import Scene
-from gazerig.synth.settings import InputError
-from gazerig.synth.table import label_table, read_points
 
 STAMP = "gazerig preview"
 FRAMES_SHOWN = 6
@@ -85,9 +90,13 @@ class Preview:
                     images[number] = image if image.dtype == np.uint8 else to_grey(image)
         if not images:
             raise InputError(f"no frame can be shown; {notes[0]}")
-        scene = Scene.load(folder / SCENE) if (folder / SCENE).exists() else None
         return cls(
-            list(images.values()), table.loc[list(images)], table, scene, notes, recordings.screen
+            list(images.values()),
+            table.loc[list(images)],
+            table,
+            recordings.scene,
+            notes,
+            recordings.screen,
         )
 
     def save(self, path: str | Path) -> None:
@@ -126,9 +135,11 @@ def _faults(recordings: Recordings, rows: np.ndarray) -> tuple[str, ...]:
             points = check_eye_points(points_px)
             check_framing(image_size_px(Path(str(path))), points, camera)
             if is_turned(points):
-                raise InputError(f"unless the camera is on its side or upside down, {SWAPPED}")
+                raise InputError(
+                    f"unless the camera is on its side or upside down, {SWAPPED}", fix=SWAPPED_FIX
+                )
         except InputError as error:
-            faults.setdefault(str(error).partition(": ")[0], f"{recordings.line(row)}: {error}")
+            faults.setdefault(error.problem, f"{recordings.line(row)}: {error}")
     try:
         if recordings.table.filter(like="target_").size:
             recordings.targets_mm()

@@ -9,8 +9,8 @@ from gazerig.implicit.adapters import regression_adapter
 from gazerig.implicit.config import Viewing
 from gazerig.implicit.fitting import Prior, UndeterminedError, fit_implicitly
 from gazerig.implicit.replay import Replay
-from gazerig.studies.study import Study
-from gazerig.synth.poses import draw_poses
+from gazerig.studies.plan.study import Study
+from gazerig.synth.people.poses import draw_poses
 
 VIEWING = Viewing(maps="observers")
 

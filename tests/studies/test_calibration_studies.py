@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from commands import gazerig
-from gazerig.studies.parameters import explained
-from gazerig.studies.study import BUILTIN_STUDIES, Study
+from gazerig.studies.analysis.parameters import explained
+from gazerig.studies.plan.study import BUILTIN_STUDIES, Study
 from gazerig.synth import InputError
 
 STUDY = """

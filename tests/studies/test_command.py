@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from commands import contents, gazerig
-from gazerig.synth.folders import claim
+from gazerig.common.folders import claim
 
 TINY = [
     "train.samples=192",

@@ -7,13 +7,13 @@ import pytest
 import tomli_w
 
 from commands import gazerig
-from gazerig.studies.idle import IN_SCENES
-from gazerig.studies.study import Study
+from gazerig.common.settings import flatten, merge, parse_assignment
+from gazerig.studies.plan.idle import IN_SCENES
+from gazerig.studies.plan.study import Study
 from gazerig.synth import InputError, render_crops
-from gazerig.synth.settings import flatten, merge, parse_assignment
 from gazerig.train3d.config import Network
-from gazerig.train3d.limits import size_of
 from gazerig.train3d.network import GazeNetwork
+from gazerig.train3d.training.limits import size_of
 
 EYE_MODEL = "scene=two-lights tracker.kind=eye-model"
 

@@ -12,16 +12,17 @@ import pytest
 
 from commands import contents, gazerig, numbers
 from gazerig import read_study
+from gazerig.common.source_files import code_digests
 from gazerig.implicit.config import Viewing
 from gazerig.implicit.library import viewings_of
-from gazerig.studies import job, running
-from gazerig.studies.folder import StudyFolder
-from gazerig.studies.provenance import JOB, what_changed
-from gazerig.studies.results import Results
-from gazerig.studies.single import TrainingJob
-from gazerig.studies.study import Study
+from gazerig.studies import running
+from gazerig.studies.analysis.results import Results
+from gazerig.studies.execute import job
+from gazerig.studies.execute.model_folder import TrainingJob
+from gazerig.studies.plan.provenance import JOB, what_changed
+from gazerig.studies.plan.study import Study
+from gazerig.studies.store.folder import StudyFolder
 from gazerig.synth import InputError
-from gazerig.synth.source_files import code_digests
 
 ROOT = Path(__file__).parent.parent.parent
 STUDY = """
@@ -130,7 +131,7 @@ def test_a_worker_refuses_a_run_whose_code_changed_while_it_waited(tmp_path):
     runs = list(Study.load(write(tmp_path, FILES)).runs)
     write(tmp_path, {"helper.py": "WIDE = True"})
     (reason,) = job.execute(StudyFolder(tmp_path), runs).values()
-    assert "helper that the network imports was changed after this run was planned" in reason
+    assert "helper that your code imports was changed after this run was planned" in reason
 
 
 def test_only_the_parts_of_gazerig_that_decide_the_numbers_count(tmp_path):
@@ -146,7 +147,7 @@ def test_only_the_parts_of_gazerig_that_decide_the_numbers_count(tmp_path):
         (copy / name).write_text((copy / name).read_text("utf-8") + "CHANGED = 1\n", "utf-8")
     rays = copy / "geometry/rays.py"
     rays.write_bytes(rays.read_bytes().replace(b"\n", b"\r\n"))
-    program = f"from gazerig.synth.source_files import *; print(*code_digests({JOB!r}).values())"
+    program = f"from gazerig.common.source_files import *; print(*code_digests({JOB!r}).values())"
     printed = subprocess.check_output(
         [sys.executable, "-c", program],
         cwd=tmp_path,

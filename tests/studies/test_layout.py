@@ -3,7 +3,7 @@ import pytest
 
 from commands import gazerig
 from gazerig.studies.layout import SCALES, LayoutCheck
-from gazerig.studies.study import Study
+from gazerig.studies.plan.study import Study
 
 
 def test_the_range_narrows_as_the_planes_of_depth_spread_part():

@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 from gazerig.cli.terminal import print_results
-from gazerig.studies.comparisons import LOSES_MORE, UNSHOWN
-from gazerig.studies.folder import StudyFolder
+from gazerig.common.csv_file import to_csv
+from gazerig.studies.analysis.comparisons import LOSES_MORE, UNSHOWN
+from gazerig.studies.analysis.results import Results
+from gazerig.studies.plan.study import Study
 from gazerig.studies.report import tables
 from gazerig.studies.report.answers import answers
 from gazerig.studies.report.sheets import Sheet
-from gazerig.studies.results import Results
-from gazerig.studies.study import Study
-from gazerig.synth.csv_file import to_csv
+from gazerig.studies.store.folder import StudyFolder
 
 STUDY = """
 scene = "two-lights"

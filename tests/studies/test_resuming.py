@@ -10,11 +10,11 @@ import pytest
 import torch
 
 from commands import gazerig, numbers, wait_for
-from gazerig.studies import local
-from gazerig.studies.folder import StudyFolder
-from gazerig.studies.study import Study
+from gazerig.studies.execute import pool
+from gazerig.studies.plan.study import Study
+from gazerig.studies.store.folder import StudyFolder
 from gazerig.train3d.config import Network, Training
-from gazerig.train3d.training import train
+from gazerig.train3d.training.loop import train
 
 
 def start(study, out, **options):
@@ -93,7 +93,7 @@ def test_each_worker_gets_a_gpu_of_its_own(unbroken, tmp_path, monkeypatch):
         subprocess, "Popen", lambda _, **options: popen(["sh", "-c", stand_in], **options)
     )
     jobs, given = {run.name: [run] for run in runs[:2]}, []
-    local.Pool(StudyFolder(tmp_path), jobs, None, local.usable_gpus(runs)).run(
+    pool.Pool(StudyFolder(tmp_path), jobs, None, pool.usable_gpus(runs)).run(
         lambda _, gpu: given.append(gpu)
     )
     assert sorted(given) == [3, 5]

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from commands import gazerig, numbers, wait_for
-from gazerig.studies.slurm import Cluster
-from gazerig.studies.study import Study
+from gazerig.studies.execute.slurm import Cluster
+from gazerig.studies.plan.study import Study
 from gazerig.synth import InputError
 
 

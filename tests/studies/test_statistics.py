@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import ndtri
 
-from gazerig.studies.comparisons import LOWER, ONE_SEED, UNSHOWN, compare
+from gazerig.studies.analysis.comparisons import LOWER, ONE_SEED, UNSHOWN, compare
 from gazerig.studies.report.answers import change
-from gazerig.studies.statistics import estimate, measure
+from gazerig.studies.statistics import estimate, mean, measure, quantile, sd
 
 PEOPLE, FRAMES = 30, 4
 PERSON = np.repeat(np.arange(PEOPLE), FRAMES)
 
 
-def simulate(rng, seeds, seed_sd, person_sd, effect=0.0, statistic="mean"):
+def simulate(rng, seeds, seed_sd, person_sd, effect=0.0, statistic=mean):
     """Two arms. Each has its own luck by seed and by person, besides what they share."""
     shared = rng.normal(size=(seeds, 1)) + rng.normal(size=PEOPLE)[PERSON]
     arms = []
@@ -38,7 +39,7 @@ def test_about_one_comparison_in_twenty_claims_an_effect_that_is_not_there(
 
 def test_the_same_holds_for_a_difference_of_sds():
     rng = np.random.default_rng(0)
-    claimed = [simulate(rng, 3, 0.1, 0.5, statistic="std").verdict != UNSHOWN for _ in range(1000)]
+    claimed = [simulate(rng, 3, 0.1, 0.5, statistic=sd).verdict != UNSHOWN for _ in range(1000)]
     assert 0.02 < np.mean(claimed) < 0.08
 
 
@@ -83,7 +84,7 @@ def test_by_hand_a_difference_is_paired_by_person():
 
 
 def test_an_sd_worked_by_hand():
-    found = measure(np.array([1, 1, 4, np.nan]), np.arange(4), 4, "std")
+    found = measure(np.array([1, 1, 4, np.nan]), np.arange(4), 4, sd)
     assert found.value == pytest.approx(np.sqrt(3))
     # The squares 1, 1 and 4 lie -1, -1 and 2 from their mean, and √ has a slope of 1 / (2 SD).
     expected = np.array([-1, -1, 2, np.nan]) / 3 / (2 * np.sqrt(3))
@@ -109,3 +110,25 @@ def test_changes_are_worded_by_size():
         "50% higher",
         "the same",
     ]
+
+
+@pytest.mark.parametrize("share", [0.5, 0.95])
+def test_a_quantile_is_numpys_and_weighs_people_by_hand(share):
+    values, people = np.random.default_rng(0).exponential(size=40), np.arange(40) // 20
+    found = measure(values, people, 2, quantile(share))
+    assert found.value == pytest.approx(np.quantile(values, share))
+    assert found.shares.sum() == pytest.approx(0)
+    assert measure(values[:1], people[:1], 2, quantile(share)).value == values[0]
+    # One person's ninety frames count as much as each of the others' five.
+    people = np.repeat([0, 1, 2], [90, 5, 5])
+    assert measure(1.0 * people, people, 3, quantile(0.5), people).value == 1
+
+
+@pytest.mark.parametrize("share", [0.5, 0.95])
+def test_a_quantiles_interval_covers_the_truth(share):
+    rng, people, covered = np.random.default_rng(0), np.arange(2000) // 50, []
+    for _ in range(400):
+        values = rng.normal(0, 0.6, 40)[people] + rng.normal(0, 0.8, 2000)
+        _, low, high = estimate({0: measure(values, people, 40, quantile(share))})
+        covered.append(low < ndtri(share) < high)
+    assert 0.9 < np.mean(covered) < 0.99

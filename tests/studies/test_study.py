@@ -3,9 +3,9 @@ import re
 import pytest
 import tomli_w
 
-from gazerig.studies.study import Study
+from gazerig.common.settings import differences, parse_assignment
+from gazerig.studies.plan.study import Study
 from gazerig.synth import InputError
-from gazerig.synth.settings import differences, parse_assignment
 
 
 def runs(*arguments, **options):

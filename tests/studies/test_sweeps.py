@@ -9,9 +9,9 @@ import tomli_w
 
 from commands import gazerig
 from gazerig import read_study, run_study
-from gazerig.studies.study import BUILTIN_STUDIES, Study
+from gazerig.common.settings import parse_assignment
+from gazerig.studies.plan.study import BUILTIN_STUDIES, Study
 from gazerig.synth import InputError, Scene
-from gazerig.synth.settings import parse_assignment
 from gazerig.train3d.model_file import Model
 
 HOSTILE = ["=1+1 <b>&", r"../50% $x_1$ \input{a} | [b]"]

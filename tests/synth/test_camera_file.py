@@ -7,10 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.io import savemat
 
-from gazerig.studies.study import Study
+from gazerig.studies.plan.study import Study
 from gazerig.synth import InputError, Scene
-from gazerig.synth.camera_file import read_camera
 from gazerig.synth.recordings import Recordings
+from gazerig.synth.scene.camera_file import read_camera
 
 MATRIX = [[1800.5, 0, 650.25], [0, 1790.0, 350.5], [0, 0, 1]]
 NUMBERS, DISTORTION = [1800.5, 1790, 650.25, 350.5], [-0.1, 0.2, 0.001, -0.002, 0.05]

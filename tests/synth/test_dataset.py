@@ -14,9 +14,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from torch.utils.data import DataLoader
 
 from commands import contents, gazerig
+from gazerig.common.images import read_image
 from gazerig.synth import Scene, render_frames
-from gazerig.synth.dataset import render_dataset
-from gazerig.synth.images import read_image
+from gazerig.synth.recordings.writing import render_dataset
 from gazerig.synth.screen_file import read_screen
 from gazerig.train3d.dataset import SceneDataset
 from strategies import LENS

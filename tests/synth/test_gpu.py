@@ -15,10 +15,10 @@ from numpy.testing import assert_array_equal
 from torch.overrides import TorchFunctionMode
 
 from gazerig.synth import InputError, render_crops, render_frames
-from gazerig.synth.head_file import MAP_CELLS, BakedHead
 from gazerig.synth.kernel import cpu
 from gazerig.synth.kernel.pixel import cast_pixel
 from gazerig.synth.kernel.tile import ROWS
+from gazerig.synth.scene.head_file import MAP_CELLS, BakedHead
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
 needs_no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA GPU")

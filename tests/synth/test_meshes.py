@@ -9,7 +9,7 @@ from gazerig.synth import InputError, Part, Scene, render_frames
 from gazerig.synth.meshes import opengl
 from gazerig.synth.meshes.bake import bake_head
 from gazerig.synth.meshes.export import export_glb, scene_meshes
-from gazerig.synth.poses import draw_poses
+from gazerig.synth.people.poses import draw_poses
 
 trimesh = pytest.importorskip("trimesh", reason="the gl extra is not installed")
 

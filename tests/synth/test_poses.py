@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gazerig.geometry import LEFT, RIGHT, angle_between_deg
 from gazerig.geometry.vectors import norm, unrotate
 from gazerig.synth import InputError, Scene
-from gazerig.synth.looks import draw_lids
-from gazerig.synth.poses import draw_poses
+from gazerig.synth.people.looks import draw_lids
+from gazerig.synth.people.poses import draw_poses
 from gazerig.synth.streams import Streams
 
 MANY = range(20_000)

@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 from commands import gazerig
+from gazerig.common.images import image_size_px, read_image, to_grey
 from gazerig.synth import InputError, Scene, render_frames
-from gazerig.synth.frame_checks import check_targets
-from gazerig.synth.images import image_size_px, read_image, to_grey
 from gazerig.synth.recordings import Recordings
+from gazerig.synth.recordings.frame_checks import check_targets
 
 HEADER = "image,person,fx_px,fy_px,cx_px,cy_px,left_detection_x_px,left_detection_y_px,"
 HEADER += "right_detection_x_px,right_detection_y_px,target_x_mm,target_y_mm,target_z_mm\n"

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from gazerig.geometry import Ray
 from gazerig.geometry.rotations import FORWARD
 from gazerig.synth import InputError, Part, Scene, render_frames
-from gazerig.synth.poses import draw_poses
+from gazerig.synth.people.poses import draw_poses
 from gazerig.synth.screen_file import read_screen
 
 STILL = {f"head.{name}": [0, 0] for name in ("yaw_deg", "pitch_deg", "roll_deg", "x_mm", "y_mm")}

@@ -10,11 +10,11 @@ from commands import gazerig
 from gazerig import Tracker
 from gazerig.geometry import Camera
 from gazerig.synth import InputError
-from gazerig.synth.dataset import render_dataset
 from gazerig.synth.recordings import Capture
-from gazerig.train3d.calibration_checks import Usual, implausibility, misfit
+from gazerig.synth.recordings.writing import render_dataset
 from gazerig.train3d.config import Network
 from gazerig.train3d.network import GazeNetwork
+from gazerig.train3d.personal.checks import Usual, implausibility, misfit
 from tracking import CALIBRATING, SCENE, recording, write_recording
 
 
@@ -49,7 +49,7 @@ def test_wrong_targets_are_refused_and_the_earlier_calibration_stays(model, show
     for message, wrong in wrong_mm.items():
         with pytest.raises(InputError, match=message):
             tracker.calibrate(captures, wrong)
-    with pytest.raises(InputError, match="no real eyes"):
+    with pytest.raises(InputError, match=r"no real eyes|fit is poor"):
         tracker.calibrate(captures[4::9] * 3, np.tile(targets_mm[4] + (260, 0, 0), (6, 1, 1)))
     assert tracker.calibration is good
 

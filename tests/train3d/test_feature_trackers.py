@@ -3,9 +3,10 @@ import pytest
 
 from gazerig.geometry.features import measure_features
 from gazerig.synth import Scene, render_frames
-from gazerig.train3d.config import Calibration, TrackerKind
-from gazerig.train3d.evaluation import error_table
-from gazerig.train3d.feature_trackers import track_features
+from gazerig.trackers.config import TrackerKind
+from gazerig.trackers.opening import open_method
+from gazerig.train3d.config import Calibration
+from tracking import scene_errors
 
 STILL = {
     "head": {"distance_mm": 650, "x_mm": 0, "y_mm": 0, "yaw_deg": 0, "pitch_deg": 0, "roll_deg": 0}
@@ -51,9 +52,8 @@ def test_shut_eyes_give_no_glints(scene):
 )
 def test_exact_features_track_as_theory_says(name, kind, changes, points, low_deg, high_deg):
     scene = Scene.load(name, {"people.frames_each": 12, **changes})
-    table = error_table(
-        track_features(TrackerKind(kind=kind), scene, 100, 0, Calibration(points=points))
-    )
+    method = open_method(TrackerKind(kind=kind), None, "parameters")
+    table = scene_errors(method, scene, 100, 0, Calibration(points=points))
     assert table["sample"].tolist() == np.repeat(range(100), 2).tolist()
     assert low_deg < table["angle_error_deg"].mean() < high_deg
 

@@ -11,13 +11,14 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from gazerig.studies import local
-from gazerig.studies.folder import StudyFolder
-from gazerig.synth import InputError, casting
-from gazerig.train3d import examples
+from gazerig.studies.execute import pool
+from gazerig.studies.store.folder import StudyFolder
+from gazerig.synth import InputError
+from gazerig.synth.stage import casting
 from gazerig.train3d.config import Network, Training
-from gazerig.train3d.hardware import pick_device
-from gazerig.train3d.training import train
+from gazerig.train3d.sources import scene_frames
+from gazerig.train3d.training.hardware import pick_device
+from gazerig.train3d.training.loop import train
 
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
 TINY = {"eye_px": (32, 16), "eye_interocular_px": 30, "face_px": (24, 8), "head_width": 16}
@@ -57,7 +58,7 @@ def install(monkeypatch):
 def test_auto_picks_only_a_gpu_that_torch_has_code_for(install, capability, built, picked):
     install(capability, built=built)
     assert pick_device(Training()) == torch.device(picked)
-    assert local.usable_gpus([run()]) == ["0"] * (picked == "cuda")
+    assert pool.usable_gpus([run()]) == ["0"] * (picked == "cuda")
     assert pick_device(Training(device="cpu")) == torch.device("cpu")
 
 
@@ -65,21 +66,21 @@ def test_a_gpu_that_cannot_be_used_is_passed_over_or_explained(install, monkeypa
     install((6, 1), (8, 6))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     assert pick_device(Training()) == torch.device("cuda:1")
-    assert local.usable_gpus([run()]) == ["5"]
+    assert pool.usable_gpus([run()]) == ["5"]
 
     install((6, 1))
     with pytest.raises(InputError, match=r"^train\.device: .* sm_61, but only for sm_75"):
-        local.usable_gpus([run("cuda")])
+        pool.usable_gpus([run("cuda")])
 
     install((8, 6), driver=False)
-    assert local.usable_gpus([run()]) == []
+    assert pool.usable_gpus([run()]) == []
     with pytest.raises(InputError, match=r"^train\.device: torch finds no CUDA GPU"):
         pick_device(Training(device="cuda"))
 
 
 def test_jobs_with_no_use_for_a_gpu_get_a_core_each(tmp_path, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(local, "usable_cores", lambda: 8)
+    monkeypatch.setattr(pool, "usable_cores", lambda: 8)
     popen, stand_in = (
         subprocess.Popen,
         "while read job; do echo [$CUDA_VISIBLE_DEVICES]; echo {}; done",
@@ -88,10 +89,10 @@ def test_jobs_with_no_use_for_a_gpu_get_a_core_each(tmp_path, monkeypatch):
         subprocess, "Popen", lambda _, **options: popen(["sh", "-c", stand_in], **options)
     )
     jobs, given = {"gpu": [run()], "cpu": [run("cpu")], "untrained": [run(trains=False)]}, {}
-    pool = local.Pool(StudyFolder(tmp_path), jobs, None, ["3"])
-    assert pool.run(given.__setitem__) == {}
+    workers = pool.Pool(StudyFolder(tmp_path), jobs, None, ["3"])
+    assert workers.run(given.__setitem__) == {}
     assert given == {"gpu": [3], "cpu": [], "untrained": []}
-    assert (pool.at_once, pool.following.at_once) == (1, 8)
+    assert (workers.at_once, workers.following.at_once) == (1, 8)
 
 
 @pytest.fixture
@@ -104,17 +105,18 @@ def render_for(scene, monkeypatch):
         return casting.cast(*arguments, **options)
 
     def render(device):
-        source = examples.Source(scene(), 0, "train", Network().crop_sizes, torch.device(device))
+        source = scene_frames.SceneSource(scene(), device=torch.device(device))
         source.render([0])  # the first one tries the GPU out
         casts.clear()
         source.render([0, 1])
         return casts
 
     monkeypatch.setattr("gazerig.synth.render.cast", cast)
-    monkeypatch.setattr(examples, "usable_cores", lambda: 24)
-    examples.rendering_device.cache_clear()
+    monkeypatch.setattr(scene_frames.Inputs, "of", lambda *_: None)  # that would need the GPU
+    monkeypatch.setattr(scene_frames, "usable_cores", lambda: 24)
+    scene_frames.rendering_device.cache_clear()
     yield render
-    examples.rendering_device.cache_clear()
+    scene_frames.rendering_device.cache_clear()
 
 
 def test_a_gpu_training_renders_on_its_gpu_and_a_cpu_training_on_its_thread(
@@ -157,7 +159,9 @@ def test_compiling_captures_both_trunks_whole_once_for_each_batch_size(
     settings = {"samples": 14, "batch_size": 4, "validations": 2, "validation_samples": 5}
     settings |= {"device": "cpu", "optimiser": "adam"}
     eager, compiled = (
-        train(scene(), Network(trunk=trunk, **TINY), Training(**settings, compile=wanted)).network
+        train(
+            scene(), Network(trunk=trunk, **TINY), Training(**settings, compile=wanted)
+        ).model.network
         for wanted in (False, True)
     )
     assert graphs == [convolutions] * 2  # batches of 3 and of 4

@@ -9,19 +9,20 @@ import pandas as pd
 import pytest
 import torch
 
-from gazerig.studies.provenance import what_changed
-from gazerig.studies.study import Study
+from gazerig.studies.plan.provenance import what_changed
+from gazerig.studies.plan.study import Study
 from gazerig.synth import InputError, Scene
-from gazerig.synth.dataset import render_dataset
-from gazerig.synth.person_names import one_spelling
 from gazerig.synth.recordings import Recordings
+from gazerig.synth.recordings.person_names import one_spelling
+from gazerig.synth.recordings.writing import render_dataset
+from gazerig.trackers.network import NetworkMethod
+from gazerig.trackers.scoring import evaluate
 from gazerig.train3d import config
 from gazerig.train3d.network import GazeNetwork
-from gazerig.train3d.recorded.crops import CropStore
-from gazerig.train3d.recorded.evaluation import evaluate_recorded
-from gazerig.train3d.recorded.identity import individuals
-from gazerig.train3d.recorded.selection import Recorded
-from gazerig.train3d.recorded.sittings import sittings
+from gazerig.train3d.sources.datasets import Recorded
+from gazerig.train3d.sources.held_back import held_back
+from gazerig.train3d.sources.identity import individuals
+from gazerig.train3d.sources.opening import open_source
 
 SMALL = {"people.frames_each": 4, "rig.focal_px": 900, "rig.image_px": [288, 76]}
 
@@ -122,7 +123,7 @@ def test_blank_and_missing_frames_and_fixed_eye_points_link_nobody(own):
 @pytest.mark.parametrize("saved", [lambda table: table, as_jpeg])
 def test_a_frame_that_calibrates_is_never_tested(own, saved):
     folder = own(lambda table: pd.concat([table[:4], saved(table[:2])]))
-    (found,) = sittings(Recorded(folder=folder), config.Testing(), config.Calibration())
+    (found,) = held_back(Recorded(folder=folder), config.Testing(), config.Calibration())
     assert (found.calibrating.tolist(), found.tested.tolist()) == ([0, 1, 2], [3])
 
 
@@ -147,16 +148,13 @@ def test_an_eye_that_the_table_says_is_shut_is_lost(own, tmp_path):
         Recorded(folder=own(lambda t: t.assign(left_lid_opening_mm=0))),
         GazeNetwork(config.Network()),
     )
-    crops = CropStore.of(
-        recorded.open(), network.config.crop_sizes, 0, tmp_path, torch.device("cpu")
-    )
-    errors = evaluate_recorded(
-        network.eval(), recorded, crops, config.Testing(), config.Calibration()
-    )
+    source = open_source(recorded, network.config.crop_sizes, 0, torch.device("cpu"), tmp_path)
+    sittings = source.sittings(config.Testing(), config.Calibration(points=0), source, True)
+    errors = evaluate(NetworkMethod(network), {"": sittings})[""]
     assert (errors["angle_error_deg"].isna() == (errors["eye"] == "left")).all()
 
 
 def test_a_damaged_recipe_is_named(rendered, tmp_path):
     (shutil.copytree(rendered / "0", tmp_path / "copy") / "render.json").write_text("{")
-    with pytest.raises(InputError, match=r"render\.json: is damaged"):
+    with pytest.raises(InputError, match=r"render\.json: is cut off or damaged"):
         assert Recordings.open(tmp_path / "copy").digest

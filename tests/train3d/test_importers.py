@@ -12,9 +12,9 @@ from scipy.spatial.transform import Rotation
 import layouts
 from commands import contents, gazerig
 from gazerig import run_study
+from gazerig.common.images import read_image
 from gazerig.geometry import angle_between_deg
 from gazerig.synth import InputError
-from gazerig.synth.images import read_image
 from gazerig.synth.recordings import SCREEN_BOUNDS, Recordings
 from gazerig.train3d.importers import import_dataset, mpii
 
@@ -263,7 +263,9 @@ def test_an_import_carries_on_once_a_damaged_archive_is_moved_aside(gazecapture,
     )
     (archives / "00001.tar.gz").unlink()
     import_dataset("gazecapture", archives, tmp_path / "out")
-    assert Recordings.open(tmp_path / "out").people.unique().tolist() == ["00000", "00002", "00003"]
+    assert Recordings.open(tmp_path / "out").people.unique().tolist() == [
+        f"0000{n}" for n in (0, 2, 3, 4)
+    ]
 
 
 def test_an_import_keeps_an_edited_table_and_names_a_cut_off_record(gazecapture, tmp_path):

@@ -12,11 +12,11 @@ from torch import nn
 from torch.testing import assert_close
 
 from gazerig.geometry import Ray
-from gazerig.train3d import training
-from gazerig.train3d.checkpoint import TrainingState
 from gazerig.train3d.config import Network, Training
-from gazerig.train3d.examples import Examples
 from gazerig.train3d.network import Prediction
+from gazerig.train3d.sources.source import Examples
+from gazerig.train3d.training import loop
+from gazerig.train3d.training.checkpoint import TrainingState
 
 WEIGHTS = {"hinge_weight": 2, "iris_weight": 3, "origin_weight": 5}
 EYE_MM = torch.tensor([0.0, 0, 600])
@@ -62,7 +62,7 @@ def learn(monkeypatch):
         )
         descent = torch.optim.SGD(network.parameters(), lr=1)
         state = TrainingState(network, torch.zeros(1, 2, 0), [descent], torch.zeros(()))
-        training._learn(state, batch, Training(**weights))
+        loop._learn(state, batch, Training(**weights))
         moved = {name: value - before[name] for name, value in network.state_dict().items()}
         return SimpleNamespace(loss_mm=losses.pop(), moved=moved, state=state)
 

@@ -6,21 +6,24 @@ import torch
 from torch.testing import assert_close
 
 from gazerig.geometry import PAPER_CROPS, CropSize, Plane, Ray, View
-from gazerig.studies.study import Study
+from gazerig.studies.plan.study import Study
 from gazerig.synth import InputError
+from gazerig.trackers.scoring import ray_errors
 from gazerig.train3d import losses
-from gazerig.train3d.calibration_checks import Usual
-from gazerig.train3d.config import Network
-from gazerig.train3d.evaluation import ray_errors
-from gazerig.train3d.examples import Source
+from gazerig.train3d.config import Network, Training
 from gazerig.train3d.model_file import Model
 from gazerig.train3d.network import GazeNetwork, Inputs
+from gazerig.train3d.personal.checks import Usual
 from gazerig.train3d.sight.judging import Sight
+from gazerig.train3d.sources.scene_frames import SceneSource
 
 
 def examples(scene, config, count=4):
-    source = Source(scene(), 0, "train", config.crop_sizes, torch.device("cpu"))
-    return source.examples(source.render(np.arange(count)))
+    source, settings = (
+        SceneSource(scene(), config.crop_sizes),
+        Training(samples=count, origin_weight=1),
+    )
+    return next(source.training(settings, 0, False).batches(0))
 
 
 def test_the_paper_preset_is_the_papers_network_and_every_weight_learns(scene):

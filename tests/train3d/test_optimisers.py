@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from torch import nn
 
 from gazerig.train3d.config import Training
-from gazerig.train3d.optimisers import Muon, make_optimisers, pace, set_learning_rates
+from gazerig.train3d.training.optimisers import Muon, make_optimisers, pace, set_learning_rates
 
 
 def flattened(matrix):

@@ -9,13 +9,13 @@ import torch
 
 from commands import gazerig
 from gazerig import run_study
-from gazerig.studies.study import Study
+from gazerig.studies.plan.study import Study
 from gazerig.synth import InputError, Scene, render_crops
-from gazerig.synth.dataset import render_dataset
 from gazerig.synth.recordings import Recordings
+from gazerig.synth.recordings.writing import render_dataset
 from gazerig.train3d.config import Network, Training
-from gazerig.train3d.data import SceneData
-from gazerig.train3d.recorded.crops import CropStore
+from gazerig.train3d.sources.crops import CropStore
+from gazerig.train3d.sources.scene_frames import SceneSource
 
 SCENE = Scene.load(
     "nir",
@@ -87,8 +87,8 @@ def test_nobody_trains_who_is_tested_in_another_folder_or_another_split(dataset,
 
 
 def test_a_network_never_trains_on_the_people_that_render_writes():
-    source = SceneData(SCENE, Network(), Training(), 0, CPU).source
-    trained, written = source.render(np.arange(6)).poses, render_crops(SCENE, range(6)).poses
+    source = SceneSource(SCENE).training(Training(), 0, False).source
+    trained, written = source.render(np.arange(6))[1].poses, render_crops(SCENE, range(6)).poses
     assert (trained.anatomy.interocular_mm != written.anatomy.interocular_mm).all()
 
 

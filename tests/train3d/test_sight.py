@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from commands import gazerig
 from gazerig import Tracker
 from gazerig.synth import InputError, render_frames
-from gazerig.synth.dataset import render_dataset
 from gazerig.synth.recordings import Capture
+from gazerig.synth.recordings.writing import render_dataset
 from gazerig.train3d.sight import teaching
 from gazerig.train3d.sight.hard_cases import hard_cases
 from gazerig.train3d.sight.viewer import MOST_DOUBT, Look, Viewer, shipped_viewer
@@ -97,7 +97,7 @@ def test_the_good_eye_alone_gives_the_point_when_the_other_is_behind_a_patch(tra
 @pytest.mark.parametrize(
     ("changes", "oddity"),
     [
-        ({"rig.lights_mm": [[-200, 0, 0], [200, 0, 0]]}, "pupil's brightness|lights' spread"),
+        ({"rig.lights_mm": [[-200, 0, 0], [200, 0, 0]]}, "pupil's brightness|lights' horizontal"),
         ({"rig.spectrum": "visible"}, "light's colour|pupil's brightness"),
         ({"rig.glints": False}, "glints"),
         ({"rig.blur_px": 5}, "blur"),
@@ -136,10 +136,11 @@ def test_mirrored_frames_are_known_by_the_calibrated_persons_skin(model, tracker
         tracker.predict_batch(mirrored(clean[0]))
     tracker.calibration.save(tmp_path / "me.json")
     live = Tracker.load(model, tmp_path / "me.json")
-    for capture in mirrored(clean[0][:3]):
+    for capture in mirrored(clean[0]):
         with pytest.raises(InputError, match="mirrored"):
             live.predict(*capture)
     assert sum("ok" in live.predict(*capture).status for capture in clean[0]) >= 44
+    assert live.skin_check.has_told
 
 
 def test_mirrored_frames_are_known_by_their_targets(model, tmp_path):

@@ -18,13 +18,13 @@ from gazerig.implicit.config import Viewing
 from gazerig.implicit.library import density, viewings_of
 from gazerig.implicit.replay import Replay
 from gazerig.synth import InputError
-from gazerig.synth.dataset import render_dataset
 from gazerig.synth.recordings import Capture, Recordings
+from gazerig.synth.recordings.writing import render_dataset
+from gazerig.trackers.network import NetworkMethod
 from gazerig.train3d.config import Calibration
-from gazerig.train3d.evaluation import evaluate
 from gazerig.train3d.model_file import Model
 from gazerig.train3d.tracker import UncalibratedWarning
-from tracking import BRIEF, SCENE, SETS, error_deg, recording
+from tracking import BRIEF, SCENE, SETS, error_deg, recording, scene_errors
 
 SCREEN_TOML = """
 size_px = [1440, 900]
@@ -52,8 +52,12 @@ def dataset(tmp_path_factory):
 @pytest.mark.parametrize("method", ["parameters", "offset", "affine", "svr"])
 def test_each_way_of_calibrating_helps_unseen_people(model, method):
     before, after = (
-        evaluate(
-            Model.load(model).network, SCENE, 45 * 8, 5, Calibration(method=method, points=points)
+        scene_errors(
+            NetworkMethod(Model.load(model).network, method),
+            SCENE,
+            45 * 8,
+            5,
+            Calibration(points=points),
         )["angle_error_deg"].mean()
         for points in (0, 9)
     )
@@ -74,7 +78,9 @@ def test_frames_track_as_direct_crops_do_even_with_wrong_targets(model):
         targets_mm[wrong] = targets_mm[(wrong + rng.integers(1, 9, 5)) % 45]
         tracker.calibrate(captures, targets_mm)
         spoilt.append(error_deg(tracker, *test))
-    direct = evaluate(tracker.network, SCENE, 45 * 5, 5)["angle_error_deg"].mean()
+    direct = scene_errors(NetworkMethod(tracker.network), SCENE, 45 * 5, 5, Calibration())[
+        "angle_error_deg"
+    ].mean()
     assert np.mean(clean) < 1.15 * direct
     assert np.mean(spoilt) < 1.2 * np.mean(clean)
 

@@ -1,29 +1,22 @@
 import tracemalloc
 
-import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
-from gazerig.train3d import training
 from gazerig.train3d.config import Network, Training
-from gazerig.train3d.examples import Source, prefetched, shuffled, training_batches
-from gazerig.train3d.hardware import speed_up
 from gazerig.train3d.network import GazeNetwork
+from gazerig.train3d.sources.order import prefetched
+from gazerig.train3d.sources.scene_frames import SceneSource
+from gazerig.train3d.training import loop
+from gazerig.train3d.training.hardware import speed_up
 
 TINY = Network(eye_px=(16, 8), eye_interocular_px=30, face_px=(16, 8), head_width=16)
 
 
 def batches(scene, **settings):
-    source = Source(scene, 0, "train", TINY.crop_sizes, torch.device("cpu"))
-    return training_batches(source, Training(**settings))
-
-
-@pytest.mark.parametrize("size", [1, 2, 360, 1009])
-def test_each_epoch_visits_every_sample_once(size):
-    epochs = shuffled(np.arange(2 * size), size, seed=0).reshape(2, size)
-    assert (np.sort(epochs) == np.arange(size)).all()
-    assert size < 3 or (epochs[0] != epochs[1]).any()
+    source = SceneSource(scene, TINY.crop_sizes)
+    return source.training(Training(**settings), 0, False).batches(0)
 
 
 def test_exactly_the_samples_asked_for_are_seen_and_people_are_mixed(scene):
@@ -60,7 +53,7 @@ def test_a_seed_fixes_the_weights_and_personal_parameters_learn(scene):
     config = Training(samples=256, validations=1, validation_samples=8)
     personal = TINY.model_validate(TINY.table() | {"calibration_parameters": 2})
     first, again, other = (
-        training.train(scene(), personal, config, seed).model.network for seed in (0, 0, 1)
+        loop.train(scene(), personal, config, seed).model.network for seed in (0, 0, 1)
     )
     assert_close(first.state_dict(), again.state_dict(), rtol=0, atol=0)
     assert (first.mean_calibration != other.mean_calibration).all()
@@ -69,13 +62,13 @@ def test_a_seed_fixes_the_weights_and_personal_parameters_learn(scene):
 def test_the_weights_that_validate_best_are_kept(scene, monkeypatch):
     scores, snapshots = iter([3.0, 1.0, 2.0]), []
 
-    def validate(data, network):
-        assert data.validation.split == "validation"
+    def validate(network, data):
+        assert next(data.validation()).test.source.split == "validation"
         snapshots.append(network.gaze_head[0].weight.clone())
         return next(scores)
 
-    monkeypatch.setattr(training.SceneData, "validation_miss_mm", validate)
-    trained = training.train(scene(), TINY, Training(samples=384, validations=3))
+    monkeypatch.setattr(loop, "validation_miss_mm", validate)
+    trained = loop.train(scene(), TINY, Training(samples=384, validations=3))
     assert [torch.equal(trained.model.network.gaze_head[0].weight, s) for s in snapshots] == [
         False,
         True,

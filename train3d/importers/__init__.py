@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from gazerig.synth.progress import progress
-from gazerig.synth.settings import InputError
+from gazerig.common.errors import InputError
+from gazerig.common.progress import progress
 from gazerig.train3d.importers.composition import unityeyes_parts
 from gazerig.train3d.importers.gazecapture import gazecapture_parts
 from gazerig.train3d.importers.mpii import mpiifacegaze_parts, mpiigaze_parts

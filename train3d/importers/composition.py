@@ -13,14 +13,14 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from gazerig.common.errors import InputError
+from gazerig.common.images import encode_png, read_image, to_grey
 from gazerig.geometry import LEFT, RIGHT, Camera, Plane, Ray
 from gazerig.geometry.vectors import FloatArray, norm
-from gazerig.synth.images import encode_png, read_image, to_grey
 from gazerig.synth.labels import jitter
-from gazerig.synth.placement import CAMERA_AXIS
 from gazerig.synth.recordings import INTRINSICS
 from gazerig.synth.scene import Scene
-from gazerig.synth.settings import InputError
+from gazerig.synth.scene.placement import CAMERA_AXIS
 from gazerig.synth.streams import Streams
 from gazerig.train3d.importers.placed_eye import (
     CORNEA_OFFSET_MM,
@@ -32,9 +32,9 @@ from gazerig.train3d.importers.placed_eye import (
     with_glints,
 )
 from gazerig.train3d.importers.recorded_frame import cells, per_eye
-from gazerig.train3d.importers.unityeyes import UNREADABLE, Eye, cameras_of, read_json
-from gazerig.train3d.importers.writer import Dropped, File, Frame, Part, dropped_for
-from gazerig.train3d.recorded.selection import HELD_SHARE
+from gazerig.train3d.importers.unityeyes import UNREADABLE, UnityEye, cameras_of, read_json
+from gazerig.train3d.importers.writer import Dropped, Frame, ImageFile, Portion, dropped_for
+from gazerig.train3d.sources.datasets import HELD_SHARE
 
 SCENE = Scene.load("supplement")
 """It gives the camera, the distance, the planes, the interocular distance and the jitter."""
@@ -52,7 +52,7 @@ class Entry(NamedTuple):
 
     @property
     def image(self) -> str:
-        return f"{self.labels}{'_' * bool(self.camera)}{self.camera}.jpg"
+        return f"{self.labels}_{self.camera}.jpg" if self.camera else f"{self.labels}.jpg"
 
 
 @dataclass(frozen=True)
@@ -106,8 +106,8 @@ class Composer:
         share = np.tile(np.clip(seam, 0, 1).astype(np.float32), (SIZE_PX[1], 1))
         plain = cv2.blendLinear(eyes[LEFT].image, eyes[RIGHT].image, share, 1 - share)
         return {
-            "image": File(".png", encode_png(with_glints(plain, glints_px))),
-            "glintless_image": File(".png", encode_png(plain)),
+            "image": ImageFile(".png", encode_png(with_glints(plain, glints_px))),
+            "glintless_image": ImageFile(".png", encode_png(plain)),
             "person": f"{self.name}-{entry.labels}",
             "split": self.splits[index],
             "source": entry.image,
@@ -134,7 +134,7 @@ class Composer:
         }
 
     def _partner(
-        self, index: int, left: Eye, eyeball_mm: FloatArray, camera: Camera, draw: Streams
+        self, index: int, left: UnityEye, eyeball_mm: FloatArray, camera: Camera, draw: Streams
     ) -> tuple[Entry, Placed]:
         """The usable image whose mirror has the head pose nearest to that seen at the right eye."""
         wanted = facing(eyeball_mm).T @ left.view_from_head
@@ -148,12 +148,12 @@ class Composer:
                 continue
         raise InputError("no usable image fits as its right eye")
 
-    def _load(self, entry: Entry) -> tuple[Eye, np.ndarray]:
-        eye = Eye.of(read_json(self.folder / f"{entry.labels}.json"), entry.camera)
+    def _load(self, entry: Entry) -> tuple[UnityEye, np.ndarray]:
+        eye = UnityEye.of(read_json(self.folder / f"{entry.labels}.json"), entry.camera)
         return eye, to_grey(read_image(self.folder / entry.image))
 
 
-def unityeyes_parts(source: Path) -> list[Part]:
+def unityeyes_parts(source: Path) -> list[Portion]:
     folder = next((f for f in (source, source / "imgs") if any(f.glob("*.json"))), None)
     if folder is None:
         raise InputError(f"{source}: not a UnityEyes folder, as it has no N.json beside N.jpg")
@@ -183,13 +183,13 @@ def unityeyes_parts(source: Path) -> list[Part]:
     trees = {split: (KDTree(places[rows]), rows) for split, rows in members.items()}
     composer = Composer(folder, entries, splits, trees, f"u{digest.hexdigest()[:6]}")
     parts = [
-        Part(f"{digest.hexdigest()} {first}", partial(composer.frames, first))
+        Portion(f"{digest.hexdigest()} {first}", partial(composer.frames, first))
         for first in range(0, len(entries), FRAMES_A_PART)
     ]
-    return [*parts, Part("unreadable", lambda: iter(dropped))]
+    return [*parts, Portion("unreadable", lambda: iter(dropped))]
 
 
-def _read_entries(folder: Path, stem: str) -> Iterator[tuple[Entry, Eye | InputError]]:
+def _read_entries(folder: Path, stem: str) -> Iterator[tuple[Entry, UnityEye | InputError]]:
     try:
         labels = read_json(folder / f"{stem}.json")
     except InputError:
@@ -198,7 +198,7 @@ def _read_entries(folder: Path, stem: str) -> Iterator[tuple[Entry, Eye | InputE
         try:
             if Path(entry.image).name != entry.image:
                 raise InputError("its path leaves the source")
-            eye = Eye.of(labels, entry.camera)
+            eye = UnityEye.of(labels, entry.camera)
             if eye.view_from_head[0, 0] < math.cos(math.radians(MOST_HEAD_YAW_DEG)):
                 raise InputError(f"its head is turned over {MOST_HEAD_YAW_DEG}°")
             yield entry, eye

@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gazerig.common.errors import InputError
+from gazerig.common.images import MAX_IMAGE_BYTES, TOO_LARGE
 from gazerig.geometry import Camera
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.images import MAX_IMAGE_BYTES, TOO_LARGE
 from gazerig.synth.recordings import SCREEN_BOUNDS
-from gazerig.synth.settings import InputError
 from gazerig.train3d.importers.recorded_frame import (
     MAX_LABEL_BYTES,
     checked_image,
     first_columns,
     read_labels,
 )
-from gazerig.train3d.importers.writer import Dropped, Frame, Part, dropped_for
+from gazerig.train3d.importers.writer import Dropped, Frame, Portion, dropped_for
 
 FIELD_OF_VIEW_DEG = 54.4
 """Along the frame's longer side, as Lindén et al. assume."""
@@ -31,14 +31,14 @@ TABLES = ("frames", "info", "dotInfo", "screen", "appleFace", "appleLeftEye", "a
 DAMAGED = (tarfile.TarError, EOFError, zlib.error, OSError)
 
 
-def gazecapture_parts(source: Path) -> list[Part]:
+def gazecapture_parts(source: Path) -> list[Portion]:
     archives = [source] if source.is_file() else sorted(source.glob("[0-9]*.tar.gz"))
     folders = [path.parent for path in sorted([*source.glob("frames/"), *source.glob("*/frames/")])]
     people = {path.name.partition(".")[0]: path for path in [*archives, *folders]}
     if not people:
         raise InputError(f"{source}: not GazeCapture, as it has no NNNNN/frames or NNNNN.tar.gz")
     return [
-        Part(
+        Portion(
             f"{name} {sum(file.stat().st_size for file in [*path.glob('*.json')] or [path])}",
             partial(_frames, name, path),
         )

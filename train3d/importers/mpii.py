@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gazerig.common.errors import InputError
+from gazerig.common.images import read_image_bytes
 from gazerig.geometry import Camera
 from gazerig.geometry.vectors import FloatArray, norm
-from gazerig.synth.camera_file import camera_text, read_camera
-from gazerig.synth.images import read_image_bytes
-from gazerig.synth.settings import InputError
+from gazerig.synth.scene.camera_file import camera_text, read_camera
 from gazerig.train3d.importers.recorded_frame import (
     cells,
     checked_image,
@@ -21,14 +21,14 @@ from gazerig.train3d.importers.recorded_frame import (
     per_eye,
     read_labels,
 )
-from gazerig.train3d.importers.writer import Dropped, Frame, Part, dropped_for
+from gazerig.train3d.importers.writer import Dropped, Frame, Portion, dropped_for
 
 ROWS_A_PART = 500
 NO_LABELS = "its label file is missing"
 UNKNOWN_PX = np.full((2, 2), np.nan)
 
 
-class Labels(NamedTuple):
+class Annotation(NamedTuple):
     eyes_px: FloatArray
     target_mm: FloatArray
     head_rotation: FloatArray
@@ -51,7 +51,7 @@ class Person(NamedTuple):
         return cls(folder, camera, camera_text(camera, distortion))
 
 
-def mpiigaze_parts(source: Path) -> list[Part]:
+def mpiigaze_parts(source: Path) -> list[Portion]:
     """`Data/Normalized` has an older gaze convention that differs by degrees, and is never read."""
     roots = [
         source / within for within in ("MPIIGaze/Data/Original", "Data/Original", "Original", "")
@@ -73,12 +73,12 @@ def mpiigaze_parts(source: Path) -> list[Part]:
     return parts
 
 
-def mpiifacegaze_parts(source: Path) -> list[Part]:
+def mpiifacegaze_parts(source: Path) -> list[Portion]:
     root = source / "MPIIFaceGaze" if (source / "MPIIFaceGaze").is_dir() else source
     tables = [person / f"{person.name}.txt" for person in sorted(root.glob("p[0-9]*/"))]
     if not any(map(Path.exists, tables)):
         raise InputError(f"{source}: not MPIIFaceGaze, as it has no pXX/pXX.txt")
-    parts: list[Part] = []
+    parts: list[Portion] = []
     for table in tables:
         if table.exists():
             parts += _parts(table.parent, table, _face_rows, _face_labels, {})
@@ -97,18 +97,18 @@ def _face_rows(table: Path) -> list[tuple[str, str]]:
     return [(line.split(maxsplit=1)[0].replace("\\", "/"), line) for line in lines]
 
 
-def _all_dropped(root: Path, images: list[Path], reason: str) -> Part:
+def _all_dropped(root: Path, images: list[Path], reason: str) -> Portion:
     dropped = [Dropped(image.relative_to(root).as_posix(), reason) for image in images]
-    return Part(str(dropped), lambda: iter(dropped))
+    return Portion(str(dropped), lambda: iter(dropped))
 
 
 def _parts(
     folder: Path,
     table: Path,
     rows: Callable[[Path], list[tuple[str, str]]],
-    labels: Callable[[list[str], Camera], Labels],
+    labels: Callable[[list[str], Camera], Annotation],
     pupils_px: dict[str, FloatArray],
-) -> Iterator[Part]:
+) -> Iterator[Portion]:
     person, every = Person.of(folder), rows(table)
 
     def frames(first: int) -> Iterator[Frame | Dropped]:
@@ -124,12 +124,12 @@ def _parts(
 
     for first in range(0, len(every), ROWS_A_PART):
         content = f"{folder.name} {person.camera_text} {every[first : first + ROWS_A_PART]}"
-        yield Part(
+        yield Portion(
             hashlib.sha256(content.encode()).hexdigest(), partial(frames, first), person.camera_text
         )
 
 
-def _frame(person: Person, name: str, labels: Labels) -> Frame:
+def _frame(person: Person, name: str, labels: Annotation) -> Frame:
     if ".." in Path(name).parts or Path(name).is_absolute():
         raise InputError("its path leaves the source")
     image, size_px = checked_image(read_image_bytes(person.folder / name), name)
@@ -151,22 +151,22 @@ def _numbers(fields: list[str]) -> FloatArray:
     return numbers
 
 
-def _mpiigaze_labels(fields: list[str], camera: Camera) -> Labels:
+def _mpiigaze_labels(fields: list[str], camera: Camera) -> Annotation:
     if len(fields) != 41:
         raise InputError("its line does not have 41 fields")
     numbers = _numbers(fields)
     eyes_px = numbers[:24].reshape(2, 6, 2).mean(axis=1)
-    return Labels(eyes_px, numbers[26:29], numbers[29:32], numbers[35:41].reshape(2, 3))
+    return Annotation(eyes_px, numbers[26:29], numbers[29:32], numbers[35:41].reshape(2, 3))
 
 
-def _face_labels(fields: list[str], camera: Camera) -> Labels:
+def _face_labels(fields: list[str], camera: Camera) -> Annotation:
     """It has only the face's centre, so each eye is put at that distance."""
     if len(fields) != 28:
         raise InputError("its line does not have 28 fields")
     numbers = _numbers(fields[1:27])
     eyes_px = numbers[2:10].reshape(2, 2, 2).mean(axis=1)
     eyes_mm = camera.unproject(eyes_px) * norm(numbers[20:23])
-    return Labels(eyes_px, numbers[23:26], numbers[14:17], eyes_mm)
+    return Annotation(eyes_px, numbers[23:26], numbers[14:17], eyes_mm)
 
 
 def _pupils_px(person: Path) -> dict[str, FloatArray]:

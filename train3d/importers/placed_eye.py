@@ -6,12 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from gazerig.common.errors import InputError
 from gazerig.geometry import Camera, unit
 from gazerig.geometry.rotations import listing_rotation
 from gazerig.geometry.vectors import FloatArray, dot
 from gazerig.geometry.warp import filter_variance_px2
-from gazerig.synth.settings import InputError
-from gazerig.train3d.importers.unityeyes import Eye
+from gazerig.train3d.importers.unityeyes import UnityEye
 
 # UnityEyes' eyeball, from its centre along the optical axis.
 IRIS_DEPTH_MM, CORNEA_OFFSET_MM, CORNEA_RADIUS_MM = 10.752, 4.49, 8.51
@@ -35,7 +35,11 @@ def facing(eyeball_mm: FloatArray) -> FloatArray:
 
 
 def place_eye(
-    eye: Eye, picture: np.ndarray, eyeball_mm: FloatArray, camera: Camera, size_px: tuple[int, int]
+    eye: UnityEye,
+    picture: np.ndarray,
+    eyeball_mm: FloatArray,
+    camera: Camera,
+    size_px: tuple[int, int],
 ) -> Placed:
     cam_from_view = facing(eyeball_mm)
     axis = cam_from_view @ eye.optical_axis

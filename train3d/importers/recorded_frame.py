@@ -4,28 +4,28 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
+from gazerig.common.errors import InputError
+from gazerig.common.images import decode_image
 from gazerig.geometry import Camera
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.frame_checks import check_eye_points, check_framing
-from gazerig.synth.images import decode_image
 from gazerig.synth.recordings import INTRINSICS, SIDES
-from gazerig.synth.settings import InputError
-from gazerig.synth.table import columns_of
-from gazerig.train3d.importers.writer import File, Frame
+from gazerig.synth.recordings.columns import columns_of
+from gazerig.synth.recordings.frame_checks import check_eye_points, check_framing
+from gazerig.train3d.importers.writer import Frame, ImageFile
 
 MAX_LABEL_BYTES = 200_000_000
 SUFFIXES = (".jpg", ".jpeg", ".png")
 
 
-def checked_image(content: bytes, name: str) -> tuple[File, tuple[int, int]]:
+def checked_image(content: bytes, name: str) -> tuple[ImageFile, tuple[int, int]]:
     """The file as it is, and its width and height."""
     height, width = decode_image(content, name).shape[:2]
     suffix = PurePath(name).suffix.lower()
-    return File(suffix if suffix in SUFFIXES else ".jpg", content), (width, height)
+    return ImageFile(suffix if suffix in SUFFIXES else ".jpg", content), (width, height)
 
 
 def first_columns(
-    image: File,
+    image: ImageFile,
     size_px: tuple[int, int],
     camera: Camera,
     eyes_px: FloatArray,

@@ -10,9 +10,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from gazerig.common.errors import InputError
+from gazerig.common.settings import MAX_FILE_BYTES
 from gazerig.geometry.rotations import listing_rotation
 from gazerig.geometry.vectors import FloatArray, unit
-from gazerig.synth.settings import MAX_FILE_BYTES, InputError
 
 IRIS_RADIUS_MM = 5.870
 Y_DOWN = np.array([1.0, -1.0, 1.0])
@@ -21,7 +22,7 @@ UNREADABLE = "its JSON file is missing, or is not UnityEyes'"
 
 
 @dataclass(frozen=True)
-class Eye:
+class UnityEye:
     """As an upright, orthographic view along the line of sight to the eye."""
 
     view_from_head: FloatArray
@@ -42,8 +43,8 @@ class Eye:
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
             raise InputError(UNREADABLE) from None
 
-    def mirrored(self) -> "Eye":
-        return Eye(
+    def mirrored(self) -> "UnityEye":
+        return UnityEye(
             MIRROR[:, None] * self.view_from_head * MIRROR,
             MIRROR * self.optical_axis,
             self.iris_radius_mm,

@@ -15,17 +15,17 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from gazerig.synth.csv_file import to_csv
-from gazerig.synth.dataset_format import FORMAT, IMPORT_RECORD, KIND, RECIPE
-from gazerig.synth.folders import claim, read_json, write_whole, writing_whole
+from gazerig.common.csv_file import to_csv
+from gazerig.common.errors import InputError
+from gazerig.common.folders import claim, read_json, write_whole, writing_whole
+from gazerig.common.threads import usable_cores
 from gazerig.synth.recordings import LABELS
-from gazerig.synth.settings import InputError
-from gazerig.synth.threads import usable_cores
+from gazerig.synth.scene.stored import FORMAT, IMPORT_RECORD, KIND, RECIPE
 
 DROPPED, PARTS = "dropped.csv", "parts"
 
 
-class File(NamedTuple):
+class ImageFile(NamedTuple):
     suffix: str
     content: bytes
 
@@ -36,10 +36,10 @@ class Dropped(NamedTuple):
 
 
 Frame = dict[str, Any]
-"""A row of `labels.csv`. A `File` in it is written, and its path takes its place."""
+"""A row of `labels.csv`. A `ImageFile` in it is written, and its path takes its place."""
 
 
-class Part(NamedTuple):
+class Portion(NamedTuple):
     identity: str
     """It changes if the source does."""
     frames: Callable[[], Iterator[Frame | Dropped]]
@@ -53,12 +53,12 @@ class Imported(NamedTuple):
 
 
 def dropped_for(source: str, error: InputError) -> Dropped:
-    return Dropped(source, str(error).partition(": ")[0])
+    return Dropped(source, error.reason)
 
 
 def write_import(
     kind: str,
-    parts: Sequence[Part],
+    parts: Sequence[Portion],
     folder: Path,
     on_progress: Callable[[int], None] = lambda parts: None,
 ) -> Imported:
@@ -92,7 +92,7 @@ def write_import(
     return Imported(record["frames"], record["dropped"])
 
 
-def _write_part(part: Part, number: int, folder: Path, stopping: Event) -> None:
+def _write_part(part: Portion, number: int, folder: Path, stopping: Event) -> None:
     table = folder / PARTS / f"{number}.json"
     if stopping.is_set() or (table.exists() and read_json(table)["identity"] == part.identity):
         return
@@ -108,7 +108,7 @@ def _write_part(part: Part, number: int, folder: Path, stopping: Event) -> None:
             dropped.append(frame)
             continue
         for column, file in frame.items():
-            if isinstance(file, File):
+            if isinstance(file, ImageFile):
                 frame[column] = f"{column}s/{number:05d}/{count:06d}{file.suffix}"
                 write_whole(folder / frame[column], file.content, sync=False)
         rows.append(frame | common)

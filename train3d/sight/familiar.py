@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from gazerig.geometry.vectors import FloatArray
-from gazerig.train3d.sight.viewer import MOST_DOUBT, TRAITS, Viewed
+from gazerig.train3d.sight.viewer import TRAITS, Impression
 
 ODDITIES = (*TRAITS, "what the network makes of them")
 LEAST_FRAMES = 100
@@ -14,6 +14,8 @@ KEPT_SHARE = 0.998
 """Of a model's own eyes, by each limit."""
 MOST_TRAIT_SDS, TRAIT_SLACK = 3.0, 0.35
 LEAST_EYES_TOGETHER = 8
+STRICTEST_DOUBT = -0.4
+"""About one in a hundred open, rendered eyes is above it."""
 FEATURE_AXES = 48
 FEATURE_MARGIN = 1.1
 
@@ -34,16 +36,18 @@ class Familiar:
     """For each of `ODDITIES`."""
 
     @classmethod
-    def of(cls, viewed: Viewed, features: FloatArray, misses_deg: FloatArray) -> Self | None:
+    def of(cls, viewed: Impression, features: FloatArray, misses_deg: FloatArray) -> Self | None:
         """From (frames, eyes) of a model's own data, person by person, and its errors on them."""
         if len(features) < LEAST_FRAMES:
             return None
         # The data may hold blinks, but an eye that the model tracks well is open, whatever the
         # viewer makes of it. So eyes that the viewer does not know, as real ones may be, are kept.
         tracked = misses_deg <= np.nanmedian(misses_deg)
-        most_doubt = np.maximum(np.quantile(viewed.doubt[tracked], 0.99), MOST_DOUBT)
+        low, high, most = np.quantile(viewed.doubt[tracked], [0.25, 0.75, 0.99])
+        # A rough model tracks some blinks no worse than open eyes. Those lie far above the rest.
+        most_doubt = np.maximum(min(most, high + 2 * (high - low)), STRICTEST_DOUBT)
         is_open = viewed.doubt <= most_doubt
-        viewed, features = Viewed(*(each[is_open] for each in viewed)), features[is_open]
+        viewed, features = Impression(*(each[is_open] for each in viewed)), features[is_open]
 
         # The features' limit comes from other people than their axes, as a user is new too.
         known, new = np.array_split(np.arange(len(features)), 2)
@@ -66,7 +70,7 @@ class Familiar:
         most_novelty = FEATURE_MARGIN * np.quantile(oddness[new, -1], KEPT_SHARE) + 1e-6
         return replace(familiar, most_oddness=np.append(most_sds, most_novelty))
 
-    def oddness(self, viewed: Viewed, features: FloatArray) -> FloatArray:
+    def oddness(self, viewed: Impression, features: FloatArray) -> FloatArray:
         """(..., oddities) In SDs."""
         spread = np.sqrt(self.trait_sds**2 + viewed.trait_sds**2 + TRAIT_SLACK**2)
         apart = features - self.feature_means

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth import Crops, Part, Scene, render_crops
-from gazerig.synth.glints import Glints
 from gazerig.synth.labels import label
 from gazerig.synth.stage import Stage
+from gazerig.synth.stage.glints import Glints
 from gazerig.train3d.sight.viewer import WINDOW, WINDOWS, Look
 
 SEEDS = 2**65

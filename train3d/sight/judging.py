@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gazerig.synth import InputError
+from gazerig.common.errors import InputError
 from gazerig.train3d.sight.familiar import ODDITIES, Familiar
 from gazerig.train3d.sight.viewer import MOST_DOUBT, Viewer, shipped_viewer
 
@@ -29,8 +29,8 @@ class Judged(NamedTuple):
         if UNLIKE not in self.status[frame]:
             return UnseenError(f"the eyes are {' and '.join(dict.fromkeys(self.status[frame]))}")
         return UnseenError(
-            f"the frames are unlike those that the model was trained on: mostly in {self.oddity}; "
-            "if many are, train a model for this rig"
+            f"the frames are unlike those that the model was trained on, mostly in {self.oddity}",
+            fix="if many are, check the eye points, or train a model for this rig",
         )
 
 

@@ -3,21 +3,22 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gazerig.synth import InputError
+from gazerig.common.errors import InputError
 from gazerig.train3d.calibration import Encoded
-from gazerig.train3d.calibration_file import Framing, resizing_error
 from gazerig.train3d.frames import CaptureLike, Cropped, crop_each, to_inputs
 from gazerig.train3d.model_file import Model
+from gazerig.train3d.personal.file import Framing, resizing_error
 from gazerig.train3d.sight.judging import OK
 from gazerig.train3d.sight.mirroring import SKIN_CROPS
 
 BATCH_FRAMES = 256
 SKIN_FRAMES = 3
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Sighted:
             if isinstance(cut, Cropped):
                 crops[row] = cut
             else:
-                dropped[row], status[row] = cut, str(cut).partition(": ")[0]
+                dropped[row], status[row] = cut, cut.problem
         if not crops:
             return cls(captures, status, dropped, {}, None)
 
@@ -70,7 +71,7 @@ class Sighted:
         return np.array([each.eyes for each in crops if isinstance(each, Cropped)])
 
 
-def in_batches(captures: Iterable[CaptureLike]) -> Iterator[list[CaptureLike]]:
+def in_batches(captures: Iterable[T], most: int = BATCH_FRAMES) -> Iterator[list[T]]:
     remaining = iter(captures)
-    while some := list(islice(remaining, BATCH_FRAMES)):
+    while some := list(islice(remaining, most)):
         yield some

@@ -7,13 +7,13 @@ import torch
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from gazerig.synth.folders import write_whole
-from gazerig.synth.progress import progress
+from gazerig.common.folders import write_whole
+from gazerig.common.progress import progress
 from gazerig.train3d.config import Training
-from gazerig.train3d.hardware import has_bfloat16, keep_freed_memory
-from gazerig.train3d.optimisers import make_optimisers, pace, set_learning_rates
 from gazerig.train3d.sight.hard_cases import hard_cases
 from gazerig.train3d.sight.viewer import WEIGHTS, Look, Outputs, Viewer
+from gazerig.train3d.training.hardware import has_bfloat16, keep_freed_memory
+from gazerig.train3d.training.optimisers import make_optimisers, pace, set_learning_rates
 
 RIGS, FRAMES_EACH, EPOCHS = 1600, 96, 10
 RECIPE = Training(batch_size=256, learning_rate=6e-3, weight_decay=0.02)

@@ -25,17 +25,18 @@ LEAST_CONTRAST_GREY, LEAST_SD = 1.0, 0.25
 RING = np.pad(np.zeros((3, 3), np.uint8), 1, constant_values=1)
 SPOT_GAIN = 6
 MOST_DOUBT = 0.7
+"""For a model with no record of its own eyes."""
 WEIGHTS = Path(__file__).with_name("viewer.safetensors")
 TRAITS = (
     "the pupil's brightness",
     "the light's colour",
     "the glints' strength",
-    "the lights' spread across",
-    "the lights' spread downward",
+    "the lights' horizontal layout",
+    "the lights' vertical layout",
     "the blur",
     "the noise",
-    "the eye point's place across",
-    "the eye point's place downward",
+    "the eye point's horizontal place",
+    "the eye point's vertical place",
 )
 """What a tracker comes to rely on. A change of 1 in any starts to cost accuracy."""
 
@@ -57,7 +58,7 @@ class Outputs(NamedTuple):
     trait_sds: Tensor
 
 
-class Viewed(NamedTuple):
+class Impression(NamedTuple):
     doubt: np.ndarray
     """The log-odds against an open eye."""
     rival: np.ndarray
@@ -92,10 +93,10 @@ class Viewer(nn.Module):
         return Outputs(logits, traits, nn.functional.softplus(doubts) + LEAST_SD)
 
     @torch.inference_mode()
-    def view(self, windows: np.ndarray) -> Viewed:
+    def view(self, windows: np.ndarray) -> Impression:
         logits, traits, sds = (each.numpy() for each in self(windows))
         doubt = np.logaddexp.reduce(logits[..., 1:], axis=-1) - logits[..., Look.OPEN]
-        return Viewed(doubt, 1 + logits[..., 1:].argmax(axis=-1), traits, sds)
+        return Impression(doubt, 1 + logits[..., 1:].argmax(axis=-1), traits, sds)
 
 
 @cache

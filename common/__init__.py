@@ -1,0 +1,1 @@
+"""Plumbing that every room needs. No gaze logic, numba or torch."""

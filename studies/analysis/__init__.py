@@ -1,0 +1,1 @@
+"""From stored errors to estimates and verdicts."""

@@ -1,0 +1,1 @@
+"""Doing the runs, here or on Slurm."""

@@ -1,0 +1,1 @@
+"""From a study file to its runs. No torch, so that mistakes show at once."""

@@ -1,0 +1,62 @@
+"""What a tracker that the user brings settles: its network, its calibration, who may test it."""
+
+import inspect
+from functools import partial
+
+from gazerig.common.digests import remembered
+from gazerig.common.errors import InputError
+from gazerig.common.own_code import load_own, traced
+from gazerig.common.words import listed
+from gazerig.studies.plan.schema import StudyFile
+from gazerig.trackers.config import TrackerKind
+from gazerig.train3d.config import Calibration, Network
+from gazerig.train3d.sources.datasets import Recorded
+from gazerig.train3d.sources.identity import Known
+
+
+def with_own_parts(settings: StudyFile) -> StudyFile:
+    tracker = settings.tracker
+    if tracker.model:
+        network, _ = _read_model(tracker.model)
+        for key, path in network.own_code.items():
+            if settings.network.own_code.get(key) != path:
+                problem = f"needs the code in {path}; if you trust that, name it as {key}"
+                raise InputError(problem, key="tracker.model")
+        tracker.check(network, settings.calibration, settings.viewing)
+        return settings.model_copy(update={"network": network})
+    for key, path in tracker.own_code.items():
+        own, _ = traced(tracker.own_code, partial(load_own, key, path))
+        if not any(hasattr(own, name) for name in ("predict", "predict_batch")) and not (
+            any("__call__" in vars(base) for base in own.__mro__)
+            if inspect.isclass(own)
+            else callable(own)
+        ):
+            raise InputError(f"{path} is no function, and has no method predict", key=key)
+        if not hasattr(own, "calibrate"):
+            return settings.model_copy(update={"calibration": Calibration(points=0)})
+    return settings
+
+
+def check_testable(data: Recorded, tracker: TrackerKind) -> None:
+    rows, recordings = data.test_rows(), data.open()
+    if tracker.is_given_points and not {"left_pupil_x_px", "left_glint0_x_px"} <= {
+        *recordings.table
+    }:
+        problem = f"{data.folder} does not say where the pupils and glints are"
+        raise InputError(problem, key="tracker.features", fix='use "measured"')
+    if tracker.model and (names := _read_model(tracker.model)[1].among(recordings, rows)):
+        raise InputError(
+            f"was trained on test people of {data.folder} ({listed(names, 3)})",
+            key="tracker.model",
+            fix="test on others, or mark them test in the column split and train again",
+        )
+
+
+@remembered()
+def _read_model(path: str) -> tuple[Network, Known]:
+    from gazerig.train3d.model_file import read_settings  # it needs torch, unlike most plans
+
+    try:
+        return read_settings(path)
+    except InputError as error:
+        raise error.under("tracker.model: ") from None

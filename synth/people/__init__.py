@@ -1,0 +1,1 @@
+"""Who sits before the camera: their anatomy, poses and looks."""

@@ -1,0 +1,73 @@
+"""The scene, and reading it from a file."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from gazerig.common.errors import InputError
+from gazerig.common.settings import Settings, Table, anchor_paths, merge, nest, read_toml
+from gazerig.synth.scene.camera_file import read_cameras
+from gazerig.synth.scene.feasibility import check_layout
+from gazerig.synth.scene.head_file import load_head
+from gazerig.synth.scene.sections import Detector, Display, Head, People, Rig, Targets
+from gazerig.synth.scene.stored import current_scene
+
+BUILTIN_SCENES = Path(__file__).parent / "builtin"
+
+
+class Scene(Settings):
+    """With a seed and an index, a scene fixes a sample."""
+
+    rig: Rig = Rig()
+    screen: Display = Display()
+    people: People = People()
+    head: Head = Head()
+    targets: Targets = Targets()
+    detector: Detector = Detector()
+
+    @classmethod
+    def load(cls, name_or_path: str | Path, changes: Mapping[str, Any] | None = None) -> Self:
+        """A built-in scene or a TOML file, with changes such as `{"rig.glints": False}`."""
+        table = read_scene(name_or_path)
+        if table.keys() & {"title", "scene", "arms", "vary"}:
+            raise InputError(
+                f"{name_or_path}: is a study; name its scene, and add --set for changes"
+            )
+        return cls.from_tables(table, anchor_paths(nest(changes or {}), Path()))
+
+    @classmethod
+    def from_tables(cls, *tables: Mapping[str, Any], prefix: str = "") -> Self:
+        """The defaults with each table laid over them, so that `sd` can change without `mean`."""
+        return cls.parse(merge(DEFAULTS, *map(read_cameras, tables)), prefix)
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        return self.from_tables(self.table(), nest(changes))
+
+    def file_digests(self) -> dict[str, str]:
+        """By key, for each file that the scene names. Reading them checks them."""
+        if not self.people.head_file:
+            return {}
+        relief_mm = load_head(self.people.head_file).relief_mm
+        return {"people.head_file": hashlib.sha256(relief_mm.tobytes()).hexdigest()[:16]}
+
+    @model_validator(mode="after")
+    def _check_layout(self) -> Self:
+        check_layout(self.rig, self.screen, self.head, self.targets)
+        return self
+
+
+def read_scene(name_or_path: str | Path) -> Table:
+    """The keys of a built-in scene or of a file, which may be a stored dataset's."""
+    return current_scene(read_toml(name_or_path, BUILTIN_SCENES, "scene"), Path(name_or_path))
+
+
+def is_scene(name_or_path: str | Path) -> bool:
+    """Rather than a dataset, where either will do. A built-in name wins over a folder's."""
+    builtin = str(name_or_path) in {path.stem for path in BUILTIN_SCENES.glob("*.toml")}
+    return builtin or not Path(name_or_path).is_dir()
+
+
+DEFAULTS: Table = Scene().table()

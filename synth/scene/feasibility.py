@@ -1,0 +1,125 @@
+"""Refusing a layout that cannot be drawn, by trying the ends and middle of every range."""
+
+import math
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+
+from gazerig.common.errors import InputError
+from gazerig.geometry import angle_between_deg
+from gazerig.geometry.rotations import FORWARD
+from gazerig.geometry.vectors import FloatArray, dot
+from gazerig.synth.scene.lens import window_centres_px
+from gazerig.synth.scene.placement import (
+    HEAD_RANGES,
+    HeadPose,
+    place_head,
+    target_in_space,
+    target_on_screen,
+)
+from gazerig.synth.scene.sections import Display, Head, Rig, Targets
+
+MAX_VIEW_DEG = 50
+"""Between where the head faces and the camera. The face is a relief, with no ears or undercuts."""
+MAX_EYE_TURN_DEG = 75  # past what an eye can do, but only the rare ends of the ranges get there
+MAX_OFF_AXIS_DEG = 60
+MIN_CLEARANCE_MM = 50
+UNFOLDED_SHARE = 2 / 3
+"""Of the way to the frame's corners. Calibrations see few points further out, and often fold."""
+EYES_HEAD_MM = np.array([[38.0, 0, -12], [-38, 0, -12]])  # of a person with widely set eyes
+CORNERS = np.array(list(product((0, 1), repeat=2)))
+
+
+@lru_cache(maxsize=256)
+def check_layout(rig: Rig, screen: Display, head: Head, targets: Targets) -> None:
+    aside_mm = math.hypot(*(max(map(abs, span)) for span in (head.x_mm, head.y_mm)))
+    if aside_mm > head.distance_mm[0] * math.sin(math.radians(MAX_OFF_AXIS_DEG)):
+        raise InputError(
+            f"the head would be over {MAX_OFF_AXIS_DEG}° off the camera's axis; narrow them",
+            key="head.x_mm, head.y_mm",
+        )
+    spans = [np.unique(np.quantile(getattr(head, name), [0, 0.5, 1])) for name in HEAD_RANGES]
+    poses = place_head(rig, np.array(list(product(*spans))).T)
+
+    view_deg = angle_between_deg(poses.cam_from_head @ FORWARD, -poses.position_mm).max()
+    if view_deg > MAX_VIEW_DEG:
+        raise InputError(
+            f"with the camera's turn and the head's position, the face would be seen from "
+            f"{view_deg:.0f}° aside; narrow or shift them to stay within {MAX_VIEW_DEG}°",
+            key="head.yaw_deg, head.pitch_deg",
+        )
+    _check_framing(rig, poses)
+    _check_clearance("rig.lights_mm", max(z for *_, z in rig.lights_mm), poses.position_mm[:, 2])
+    _check_targets(rig, screen, targets, poses)
+
+
+def _check_framing(rig: Rig, poses: HeadPose) -> None:
+    camera, eyes_mm = rig.camera, poses.to_camera(EYES_HEAD_MM + 0 * poses.position_mm[:, None])
+    shift_px = window_centres_px(rig, poses.position_mm)[:, None] - camera.centre_px
+    corners_px = CORNERS * np.array(rig.image_px) - 0.5 - np.unique(shift_px, axis=0)
+    inner_px = camera.centre_px + UNFOLDED_SHARE * (corners_px - camera.centre_px)
+    eyes_px = camera.project(eyes_mm)
+    returned_deg = angle_between_deg(camera.unproject(eyes_px), eyes_mm)
+    if np.isnan(camera.unproject(inner_px)).any() or not np.all(returned_deg < 0.01):
+        raise InputError(
+            "the lens model folds back on itself where an eye would be, or well inside the frame; "
+            "check the coefficients' order, rig.focal_px and rig.image_px, or narrow head.x_mm "
+            "and y_mm",
+            key="rig.distortion",
+        )
+    past_px = np.abs(eyes_px + shift_px - rig.middle_px) - np.array(rig.image_px) / 2
+    if past_px.max() > 0:
+        edge = ("side", "top or bottom")[past_px.max(axis=(0, 1)).argmax()]
+        follow = "" if rig.follow_eyes else ", set rig.follow_eyes = true"
+        raise InputError(
+            f"an eye would fall outside the frame, {past_px.max():.0f} px past its {edge}; check "
+            f"rig.focal_px and rig.centre_px{follow}, or narrow head.x_mm, y_mm or distance_mm",
+            key="rig.image_px",
+        )
+
+
+def _check_targets(rig: Rig, screen: Display, targets: Targets, poses: HeadPose) -> None:
+    depths_mm = np.repeat([min(targets.depths_mm), max(targets.depths_mm)], len(CORNERS))
+    corners = np.tile(CORNERS, (2, 1))
+    if targets.layout == "volume" and depths_mm[0] == depths_mm[-1]:
+        raise InputError("a volume needs two depths, such as [-300, 300]", key="targets.depths_mm")
+    if targets.use_screen:
+        keys, placed = "screen.centre_mm, screen.size_mm", screen.in_camera(rig)
+        eye_depths_mm = dot(placed.corner_mm - poses.position_mm, placed.plane.normal)
+        _check_clearance(
+            "targets.depths_mm" if depths_mm[-1] > 0 else keys, depths_mm[-1], eye_depths_mm
+        )
+        points_mm = target_on_screen(
+            placed, corners - 0.5, depths_mm * (targets.layout == "screen")
+        )
+    else:
+        keys = "targets.yaw_deg, targets.pitch_deg"
+        _check_clearance("targets.depths_mm", depths_mm[-1], poses.position_mm[:, 2])
+        angles_deg = np.where(corners, *np.array([targets.yaw_deg, targets.pitch_deg]).T)
+        points_mm = target_in_space(poses, poses.position_mm[:, None], angles_deg, depths_mm)
+        if not np.all(angle_between_deg(points_mm - poses.position_mm[:, None], FORWARD) < 85):
+            raise InputError("gaze would run along the target planes; narrow them", key=keys)
+
+    reach_mm = poses.to_head(points_mm + 0 * poses.position_mm[:, None])
+    if targets.shared:
+        reach_mm = reach_mm[:, :, None] - EYES_HEAD_MM
+    turn_deg = angle_between_deg(reach_mm, FORWARD).max()
+    if turn_deg > MAX_EYE_TURN_DEG:
+        raise InputError(
+            f"an eye would have to turn {turn_deg:.0f}° in its socket; aim head.pitch_deg and "
+            "head.yaw_deg at the targets, or narrow the head's ranges, "
+            f"to stay within {MAX_EYE_TURN_DEG}°",
+            key=keys,
+        )
+
+
+def _check_clearance(key: str, depth_mm: float, eye_depths_mm: FloatArray) -> None:
+    nearest_mm = eye_depths_mm.min()
+    if depth_mm > nearest_mm - MIN_CLEARANCE_MM:
+        where = "behind" if depth_mm >= nearest_mm else "too close to"
+        raise InputError(
+            f"{depth_mm:g} is {where} the eyes ({nearest_mm:.0f} mm); "
+            f"use a depth of at most {math.floor(nearest_mm - MIN_CLEARANCE_MM)}",
+            key=key,
+        )

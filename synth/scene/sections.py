@@ -1,0 +1,266 @@
+"""The sections of a scene: the rig, the people, how they sit, and what they look at."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import numpy as np
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from gazerig.common.errors import InputError
+from gazerig.common.settings import Fraction, Number, Settings, Span, Whole, as_pair
+from gazerig.geometry import Camera, Screen
+from gazerig.geometry.camera import DISTORTION_LENGTHS
+from gazerig.geometry.rotations import head_rotation
+from gazerig.geometry.vectors import FloatArray
+from gazerig.synth.scene.camera_file import read_cameras
+from gazerig.synth.streams import TAIL_SD
+
+MAX_LIGHTS = 8
+T = TypeVar("T")
+
+Focal = Annotated[Number, Field(ge=100, le=100_000)]
+Length = Annotated[Number, Field(ge=10, le=10_000)]
+Count = Annotated[Whole, Field(ge=1, le=1000)]
+Coordinate = Annotated[Number, Field(ge=-100_000, le=100_000)]
+Angle = Annotated[Number, Field(ge=-80, le=80)]
+Roll = Annotated[Number, Field(ge=-180, le=180)]
+Pixels = Annotated[Whole, Field(ge=8, le=4096)]
+
+
+# What the eye and face models can be built from, for every draw.
+ANATOMY_LIMITS = {
+    "interocular_mm": (40, 85),
+    "eyeball_radius_mm": (9.5, 15),
+    "cornea_radius_mm": (6, 9.5),
+    "pupil_depth_mm": (2, 5.9),
+    "iris_diameter_mm": (8, 15),
+    "pupil_diameter_mm": (0.5, 9.5),
+    "kappa_nasal_deg": (-20, 20),
+    "kappa_up_deg": (-20, 20),
+    "lid_height_mm": (2, 18),
+    "lid_width_mm": (16, 38),
+    "lid_offset_mm": (-6, 6),
+}
+
+
+def _not_metres(lengths_mm: T) -> T:
+    if 0 < np.abs(np.asarray(lengths_mm)).max() < 1:
+        raise ValueError("these look like metres; give millimetres")
+    return lengths_mm
+
+
+class Normal(Settings):
+    mean: Number
+    sd: Number = Field(ge=0)
+
+    @property
+    def low(self) -> float:
+        return self.mean - TAIL_SD * self.sd
+
+    @property
+    def high(self) -> float:
+        return self.mean + TAIL_SD * self.sd
+
+
+class Rig(Settings):
+    camera_file: str | None = None
+    """A calibration file, which stands for the next five keys."""
+    focal_px: Annotated[tuple[Focal, Focal], BeforeValidator(as_pair)] = (3679, 3679)
+    """Focal length: one number, or [fx, fy]; at least 100."""
+    image_px: tuple[Pixels, Pixels] = (1150, 300)
+    """Width and height of a frame, each at most 4096."""
+    centre_px: tuple[Coordinate, Coordinate] | None = None
+    """Principal point [cx, cy]. Unset, it is the middle of the frame."""
+    distortion: tuple[Number, ...] = ()
+    """OpenCV's 4, 5, 8 or 12 coefficients."""
+    follow_eyes: bool = False
+    """Whether the frame is a window on a larger sensor, moved to keep the eyes in its middle."""
+    camera_yaw_deg: Angle = 0
+    """Turn of the camera in the room, toward the image's right."""
+    camera_pitch_deg: Angle = 0
+    """Upward tilt of the camera in the room."""
+    camera_roll_deg: Roll = 0
+    """Clockwise roll of the camera, seen from behind it."""
+    spectrum: Literal["infrared", "visible"] = "infrared"
+    """`visible` gives RGB images, with a dark pupil."""
+    lights_mm: tuple[tuple[Coordinate, Coordinate, Coordinate], ...] = Field(
+        ((0, 0, 0),), min_length=1, max_length=MAX_LIGHTS
+    )
+    """Positions of 1 to 8 lights in camera coordinates. `[[0, 0, 0]]` is coaxial."""
+    glints: bool = True
+    """Whether the lights reflect in the eyes. They light the face either way."""
+    glint_gain: Number = Field(1, ge=0.1, le=100)
+    """Brightness of the glints over that of a real tear film. Raise it for low resolutions."""
+    bright_pupil: bool = True
+    """Whether a light beside the lens makes the pupil glow. If not, it is always dark."""
+    blur_px: Span[Annotated[Number, Field(ge=0.4, le=10)]] = (0.6, 1.1)
+    """Range of the optical blur's SD, from 0.4 sensor pixels."""
+    aperture_mm: Number = Field(0, ge=0, le=25)
+    """Diameter of the lens's opening. Above 0, a face out of focus is blurred further."""
+    focus_mm: Number = Field(650, ge=100, le=100_000)
+    """Distance at which the lens is focused."""
+    exposure: Span[Annotated[Number, Field(ge=0.05, le=10)]] = (0.8, 1.15)
+    """Range of the gain on the whole image."""
+    read_noise_grey: Number = Field(1.5, ge=0, le=100)
+    """SD of the noise in black, in grey levels."""
+    shot_noise_grey: Number = Field(4.0, ge=0, le=100)
+    """SD of the photon noise in white, in grey levels."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_camera(cls, keys: Any) -> Any:
+        return read_cameras({"rig": keys})["rig"]
+
+    @field_validator("distortion")
+    @classmethod
+    def _check_distortion(cls, coefficients: tuple[float, ...]) -> tuple[float, ...]:
+        if len(coefficients) not in DISTORTION_LENGTHS:
+            raise ValueError("give 4, 5, 8 or 12 coefficients: k1, k2, p1, p2, k3 and so on")
+        return coefficients
+
+    @field_validator("lights_mm")
+    @classmethod
+    def _check_units(cls, lights: tuple[tuple[float, ...], ...]) -> tuple[tuple[float, ...], ...]:
+        return _not_metres(lights)
+
+    @property
+    def middle_px(self) -> FloatArray:
+        return (np.array(self.image_px) - 1) / 2
+
+    @property
+    def camera(self) -> Camera:
+        return Camera(
+            self.focal_px, self.centre_px or self.middle_px, self.distortion, self.image_px
+        )
+
+    @property
+    def cam_from_room(self) -> FloatArray:
+        """The room has its origin at the camera, and the axes of a camera that is level."""
+        roll = head_rotation(0, 0, -self.camera_roll_deg)
+        return roll @ head_rotation(self.camera_yaw_deg, self.camera_pitch_deg, 0)
+
+
+class People(Settings):
+    frames_each: Whole = Field(100, ge=1, le=10**9)
+    """Consecutive samples that show the same person."""
+    recording: Whole = Field(0, ge=0, le=10**6)
+    """Another number gives the same people, in new poses and with new targets."""
+    eye_correlation: Fraction = 0.8
+    """Correlation between a person's two eyes, in each measure of the eye and lids."""
+    interocular_mm: Normal = Normal(mean=63, sd=3.5)
+    """Distance between the eyeball centres."""
+    eyeball_radius_mm: Normal = Normal(mean=12, sd=0.4)
+    """Radius of the sclera."""
+    cornea_radius_mm: Normal = Normal(mean=7.84, sd=0.19)
+    """Radius of the cornea."""
+    pupil_depth_mm: Normal = Normal(mean=4.2, sd=0.3)
+    """Distance from the cornea centre forward to the pupil."""
+    iris_diameter_mm: Normal = Normal(mean=11.8, sd=0.5)
+    """Diameter of the visible iris, where the cornea meets the sclera."""
+    pupil_diameter_mm: Normal = Normal(mean=4, sd=0.7)
+    """Drawn for each frame. In the dark it is about 6.1 ± 0.9."""
+    kappa_nasal_deg: Normal = Normal(mean=5, sd=1.5)
+    """Angle of the visual axis from the optical axis, toward the nose."""
+    kappa_up_deg: Normal = Normal(mean=1.5, sd=1.2)
+    """The same, upward."""
+    lid_height_mm: Normal = Normal(mean=9.7, sd=1.2)
+    """Height of the lid opening, looking straight ahead."""
+    lid_width_mm: Normal = Normal(mean=27, sd=1.7)
+    """Width of the lid opening."""
+    lid_offset_mm: Normal = Normal(mean=0, sd=0.8)
+    """Offset of the opening from the eyeball: one draw outward, and another downward."""
+    lid_jitter_mm: Number = Field(0.4, ge=0, le=2)
+    """SD of the upper lid's height from frame to frame. The lower lid's is half of it."""
+    blinks: Fraction = 0
+    """Share of frames that catch a blink, anywhere from open to shut."""
+    spectacles: Fraction = 0
+    """Share of people who wear spectacles."""
+    head_file: str | None = None
+    """A head from `gazerig bake`, whose shape and interocular distance everyone then has."""
+
+    @model_validator(mode="after")
+    def _check_anatomy(self) -> Self:
+        for name, (low, high) in ANATOMY_LIMITS.items():
+            spread: Normal = getattr(self, name)
+            if spread.low < low or spread.high > high:
+                raise InputError(
+                    f"draws reach {spread.low:g} to {spread.high:g} (±{TAIL_SD} SD); "
+                    f"keep them within {low} to {high}",
+                    key=name,
+                )
+        if self.iris_diameter_mm.high >= 2 * self.cornea_radius_mm.low:
+            raise InputError(
+                "the largest iris is wider than the smallest cornea; "
+                "lower it, or raise people.cornea_radius_mm",
+                key="iris_diameter_mm",
+            )
+        return self
+
+
+class Head(Settings):
+    distance_mm: Span[Annotated[Number, Field(ge=200, le=3000)]] = (650, 650)
+    """Range of the distance from the camera to midway between the eyeballs, 200 to 3000."""
+    x_mm: Span[Coordinate] = (0, 0)
+    """Range of that midpoint's position to the right in the image."""
+    y_mm: Span[Coordinate] = (0, 0)
+    """Range of that midpoint's position down the image."""
+    yaw_deg: Span[Angle] = (-20, 20)
+    """Range of the turn to the subject's left, in the room."""
+    pitch_deg: Span[Angle] = (-10, 10)
+    """Range of the upward tilt, in the room."""
+    roll_deg: Span[Angle] = (0, 0)
+    """Range of the lean toward the subject's left shoulder."""
+
+
+class Targets(Settings):
+    layout: Literal["planes", "volume", "screen", "sightlines"] = "screen"
+    """On `planes`, in a `volume`, on the `screen`, or along `sightlines` through the screen."""
+    depths_mm: tuple[Coordinate, ...] = Field((0,), min_length=1, max_length=100)
+    """Camera z of each plane, or shifts of the screen. + is toward the person."""
+    yaw_deg: Span[Angle] = (-20, 20)
+    """For planes and volumes: range of the direction to the left of where the head faces."""
+    pitch_deg: Span[Angle] = (-10, 10)
+    """The same, upward."""
+    lattice: tuple[Count, Count] = (4, 3)
+    """For the screen: columns and rows of targets, which the frames visit in turn."""
+    points: tuple[tuple[Fraction, Fraction], ...] = Field((), max_length=10_000)
+    """In place of the lattice: [across, down] as shares of the screen, from its top left."""
+    scatter: bool = True
+    """Whether a target falls anywhere in its cell. If not, the lattice spans 80% of the screen."""
+    shared: bool = True
+    """Whether both eyes fixate one target. Their vergence then gives its depth away."""
+
+    @field_validator("depths_mm")
+    @classmethod
+    def _check_units(cls, depths: tuple[float, ...]) -> tuple[float, ...]:
+        return _not_metres(depths)
+
+    @property
+    def use_screen(self) -> bool:
+        return self.layout in ("screen", "sightlines")
+
+
+class Display(Settings):
+    size_mm: tuple[Length, Length] = (409, 256)
+    """Width and height of the screen."""
+    centre_mm: tuple[Coordinate, Coordinate, Coordinate] = (0, -128, 0)
+    """Position of its centre in the room."""
+    yaw_deg: Angle = 0
+    """Turn about the vertical, as on a stand: the side that it shows goes toward the room's +x."""
+    pitch_deg: Angle = 0
+    """Backward lean."""
+    roll_deg: Roll = 0
+    """Clockwise roll, as the viewer sees it."""
+
+    def in_camera(self, rig: Rig) -> Screen:
+        """With a size of one pixel, from -0.5 to 0.5 each way."""
+        room_from_stand = head_rotation(-self.yaw_deg, 0, 0)
+        stand_from_screen = head_rotation(0, -self.pitch_deg, -self.roll_deg)
+        turn = rig.cam_from_room @ room_from_stand @ stand_from_screen
+        across_mm, down_mm = -self.size_mm[0] * turn[:, 0], self.size_mm[1] * turn[:, 1]
+        centre_mm = rig.cam_from_room @ self.centre_mm
+        return Screen(centre_mm - (across_mm + down_mm) / 2, across_mm, down_mm, (1, 1))
+
+
+class Detector(Settings):
+    jitter: Number = Field(0.03, ge=0, le=0.2)
+    """Radius of the error in each eye detection, as a share of the interocular distance."""

@@ -1,0 +1,99 @@
+"""The lights' mirror images: on the corneas, the scleras and the lenses of spectacles."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazerig.geometry import reflection_point
+from gazerig.geometry.optics import AQUEOUS_INDEX
+from gazerig.geometry.rotations import direction_from_angles
+from gazerig.geometry.vectors import FloatArray, dot
+from gazerig.synth.kernel.compiler import Floats, pack
+from gazerig.synth.kernel.records import Reflections, Spot, Vec, vec
+from gazerig.synth.kernel.tile import Part
+from gazerig.synth.people.anatomy import OUTWARD
+from gazerig.synth.stage import Stage
+from gazerig.synth.stage.casting import parts_at
+
+CORNEAL_REFLECTANCE = ((AQUEOUS_INDEX - 1) / (AQUEOUS_INDEX + 1)) ** 2
+SCLERAL_ROUGHNESS_MM = 0.4
+GLARE_SD_MM = 0.8
+NO_SPOT = Spot(Vec(0, 0, 0), sd=1, area=0)
+
+
+@dataclass(frozen=True)
+class Glints:
+    """Arrays are (frames, eyes, lights)."""
+
+    stage: Stage
+
+    @cached_property
+    def points_mm(self) -> FloatArray:
+        """(..., 3) On the cornea's sphere, in camera coordinates, whether seen or not."""
+        poses = self.stage.poses
+        return self._mirrored(poses.cornea_centre_mm, poses.anatomy.cornea_radius_mm)
+
+    @cached_property
+    def seen(self) -> NDArray[np.bool_]:
+        """Whether the point is on the cornea itself, and clear of lids, nose, frames and glare."""
+        on_cornea = np.isin(self.parts_at(self.points_mm), (Part.IRIS, Part.PUPIL))
+        poses = self.stage.poses
+        from_iris_mm = self.points_mm - poses.iris_mm[:, :, None]
+        on_cap = dot(from_iris_mm, poses.optical_axis[:, :, None]) > 0
+        return on_cornea & on_cap & self.stage.scene.rig.glints
+
+    @cached_property
+    def reflections(self) -> Floats:
+        """Packed `Reflections` records."""
+        poses, anatomy = self.stage.poses, self.stage.poses.anatomy
+        tear_film = poses.frame.uniform("tear film", (0.8, 1.5), (2,))
+        reflectance = CORNEAL_REFLECTANCE * tear_film * self.stage.scene.rig.glints
+        boosted = reflectance * self.stage.scene.rig.glint_gain
+        cornea = self._spot(self.points_mm, anatomy.cornea_radius_mm, boosted, 0)
+        radius_mm = anatomy.eyeball_radius_mm
+        scleral_mm = self._mirrored(poses.eyeball_centre_mm, radius_mm)
+        sclera = self._spot(scleral_mm, radius_mm, reflectance / 2, SCLERAL_ROUGHNESS_MM)
+        return pack(Reflections(cornea._replace(area=cornea.area * self.seen), sclera, self._glare))
+
+    def parts_at(self, points_mm: FloatArray) -> NDArray[np.uint8]:
+        """What the camera sees toward each of (frames, ..., 3) points, under any glint."""
+        nothing = NO_SPOT._replace(area=np.zeros((len(self.stage), 2, len(self.stage.lights_mm))))
+        return parts_at(self.stage, pack(Reflections(nothing, nothing, self._glare)), points_mm)
+
+    @cached_property
+    def _glare(self) -> Spot:
+        """A lens's front is a shallow sphere, tilted down and wrapped round the face."""
+        pair, poses = self.stage.spectacles, self.stage.poses
+        if not pair.worn.any():
+            return NO_SPOT
+        draw = poses.person.uniform
+        radius_mm = draw("lens radius", (60, 130), (1,))
+        facing = direction_from_angles(
+            OUTWARD * draw("lens wrap", (0, 6), (1,)), -draw("lens tilt", (5, 15), (1,))
+        )
+        middle_mm = np.stack([0 * pair.height, pair.centre_y, -pair.height], axis=-1)[:, None]
+        centre_mm = poses.anatomy.eyeball_centre_head_mm + middle_mm - radius_mm[..., None] * facing
+        points_mm = self._mirrored(poses.head.to_camera(centre_mm), radius_mm)
+        reflectance = draw("lens coating", (0.005, 0.04), (1,)) * pair.worn[:, None]
+        return self._spot(points_mm, radius_mm, reflectance, GLARE_SD_MM)
+
+    def _mirrored(self, centre_mm: FloatArray, radius_mm: FloatArray) -> FloatArray:
+        camera, lights_mm = np.zeros(3), self.stage.lights_mm
+        return reflection_point(camera, lights_mm, centre_mm[:, :, None], radius_mm[..., None])
+
+    def _spot(
+        self, point_mm: FloatArray, radius_mm: FloatArray, reflectance: FloatArray, size_mm: float
+    ) -> Spot:
+        stage = self.stage
+        # A mirror ball sends back as much light as a white disc of half its radius. Each light
+        # counts as if it exposed the face alone, so that a ring of eight still saturates.
+        flux_mm2 = reflectance * np.pi * (radius_mm / 2) ** 2 * stage.gain[:, None]
+        sd_mm = np.hypot(stage.blur_mm, size_mm)[:, None]
+        spread_mm2 = 2 * np.pi * sd_mm**2
+        peak = flux_mm2 / spread_mm2
+        area_mm2 = spread_mm2 * (np.minimum(peak, 1) + np.log(np.maximum(peak, 1)))
+        exists = np.isfinite(point_mm[..., 0])
+        position = vec(stage.poses.head.to_head(np.nan_to_num(point_mm)))
+        return Spot(position, sd_mm[..., None], area_mm2[..., None] * exists)

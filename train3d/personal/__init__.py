@@ -1,0 +1,1 @@
+"""One user's calibration: fitting it, checking it, and its file."""

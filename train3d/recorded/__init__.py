@@ -1,1 +1,0 @@
-"""Training and testing on a dataset folder."""

@@ -1,0 +1,1 @@
+"""Scenes and datasets behind one interface: training batches, and sittings."""

@@ -1,0 +1,48 @@
+"""A scene, as one run uses it. `Recorded` answers the same questions of a dataset. No torch."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+
+from gazerig.common.settings import Settings
+from gazerig.common.words import signed
+from gazerig.geometry.vectors import norm
+from gazerig.synth import Scene
+from gazerig.synth.scene.sections import Rig
+from gazerig.train3d.config import Training
+
+BRIGHT_PUPIL_LIGHT_MM = 15
+"""A light within this distance of the lens makes the pupil brighter than the iris."""
+
+
+class Lights(Settings):
+    """What a pupil-glint tracker must know of a rig."""
+
+    lights_mm: tuple[tuple[float, float, float], ...]
+    bright_pupil: bool
+
+    @classmethod
+    def of(cls, rig: Rig) -> Self:
+        is_near = bool(norm(np.array(rig.lights_mm)).max() < BRIGHT_PUPIL_LIGHT_MM)
+        return cls(lights_mm=rig.lights_mm, bright_pupil=rig.bright_pupil and is_near)
+
+
+class Rendered(Scene):
+    folder: ClassVar[None] = None
+    left_out: ClassVar[None] = None
+    knows_origins: ClassVar[bool] = True
+
+    @property
+    def place(self) -> str:
+        near, far = (f"{distance_mm / 10:g}" for distance_mm in self.head.distance_mm)
+        targets, depths = self.targets, ", ".join(map(signed, self.targets.depths_mm))
+        how = {"planes": "at", "volume": "between"}.get(targets.layout, "on the screen, shifted by")
+        where = "on the screen" if targets.use_screen and depths == "0" else f"{how} {depths} mm"
+        return f"eyes at {near if near == far else f'{near}–{far}'} cm, targets {where}"
+
+    def training_people(self, config: Training) -> int:
+        return -(-config.set_size(self) // self.people.frames_each)
+
+    def test_size(self, samples: int) -> tuple[int, int]:
+        """The numbers of frames and of people."""
+        return samples, -(-samples // self.people.frames_each)

@@ -1,0 +1,1 @@
+"""Training a network, for a study or for `gazerig train`."""
