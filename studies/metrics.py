@@ -1,25 +1,32 @@
 """The metrics, and the parts of a test set that each is given for."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from gazerig.geometry.vectors import FloatArray
 from gazerig.studies.statistics import Statistic, mean, quantile, sd
 
 MAIN_TEST_SET = "main"
 
 
 class Metric(NamedTuple):
-    """Its name ends in its unit."""
-
     label: str
     short: str
+    unit: str
     meaning: str
     column: str | None = None
-    """Of the per-sample table, if not the metric's own name."""
+    """Of the table of errors, if not the metric's own name."""
     statistic: Statistic = mean
+    each: Callable[[FloatArray], FloatArray] = np.asarray
+    """From the column to what the statistic takes."""
+    about: Literal["target", "direction", "origin"] = "target"
+    """`origins = false` shows only the first. The floors stand beside the last."""
+    headline: int = 0
+    """Its rank among those that arms are compared in unasked."""
     limits: tuple[float, float] = (0, math.inf)
     """One that can be negative is compared by its size."""
 
@@ -28,57 +35,87 @@ METRICS = {
     "angle_error_deg": Metric(
         "angle error",
         "Angle",
+        "°",
         "Mean angle that the miss at the target subtends at the true origin.",
+        headline=2,
     ),
     "median_angle_error_deg": Metric(
-        "median angle error", "Median", "Median of that angle.", "angle_error_deg", quantile(0.5)
+        "median angle error", "Median", "°", "Median of that.", "angle_error_deg", quantile(0.5)
     ),
     "p95_angle_error_deg": Metric(
         "95th percentile of the angle error",
         "95th",
+        "°",
         "The angle that one eye in twenty exceeds.",
         "angle_error_deg",
         quantile(0.95),
     ),
     "direction_error_deg": Metric(
-        "direction error", "Direction", "Mean angle between the predicted and true directions."
+        "direction error",
+        "Direction",
+        "°",
+        "Mean angle between the predicted and true directions.",
+        about="direction",
     ),
     "ray_to_eye_mm": Metric(
         "distance from ray to eye",
         "Ray to eye",
+        "mm",
         "Mean distance from the predicted ray to the true origin.",
+        about="origin",
+        headline=3,
     ),
     "origin_error_mm": Metric(
-        "origin error", "Origin", "Mean distance from the predicted origin to the true one."
+        "origin error",
+        "Origin",
+        "mm",
+        "Mean distance from the predicted origin to the true one.",
+        about="origin",
+        headline=4,
     ),
     "origin_sideways_mm": Metric(
         "origin's sideways error",
         "Sideways",
+        "mm",
         "The part of that error across the camera's line of sight, which shows in the image.",
+        about="origin",
     ),
     "distance_bias_mm": Metric(
         "distance bias",
         "Distance bias",
+        "mm",
         "Mean of predicted minus true distance from the camera to the origin.",
         "distance_error_mm",
+        about="origin",
         limits=(-math.inf, math.inf),
     ),
     "distance_sd_mm": Metric(
-        "distance SD", "Distance SD", "SD of that difference.", "distance_error_mm", sd
+        "distance SD",
+        "Distance SD",
+        "mm",
+        "SD of that difference.",
+        "distance_error_mm",
+        sd,
+        about="origin",
     ),
     "screen_error_cm": Metric(
         "error on the screen",
         "On screen",
+        "cm",
         "Mean distance to the target from the mean of both eyes' points, clamped to the screen.",
+        headline=1,
     ),
     "lost_percent": Metric(
         "share of eyes lost",
         "Lost",
+        "%",
         "Eyes that are shut, or for which the tracker gave nothing. Other metrics leave them out.",
+        "angle_error_deg",
+        each=lambda angles_deg: 100.0 * np.isnan(angles_deg),
         limits=(0, 100),
     ),
 }
-ORIGIN_METRICS = [name for name in METRICS if name.endswith("_mm")]
+ORIGIN_METRICS = [name for name, metric in METRICS.items() if metric.about == "origin"]
 
 
 def base_metric(name: str) -> str:
@@ -91,7 +128,7 @@ def lost_of(name: str) -> str:
 
 
 def unit_of(name: str) -> str:
-    return {"deg": "°", "percent": "%"}.get(unit := base_metric(name).rpartition("_")[2], unit)
+    return METRICS[base_metric(name)].unit
 
 
 def label(name: str) -> str:

@@ -38,7 +38,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
             assert read_screen(tmp_path)
         else:
             assert (
-                Study.load(path).runs if re.search(r"\[(arms\.|vary)", block) else Scene.load(path)
+                Study.load(path).runs
+                if re.search(r"\[(arms\.|vary|test\.)", block)
+                else Scene.load(path)
             )
     for block in blocks(page, "sh"):
         for line in block.replace("\\\n", " ").splitlines():

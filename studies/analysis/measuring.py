@@ -42,7 +42,6 @@ def measure_all(
 ) -> Iterator[tuple[str, Measured]]:
     """Each metric that has a column with this prefix, on each test set and each part of one."""
     table = table.assign(
-        lost_percent=100.0 * table["angle_error_deg"].isna(),
         cluster=clusters.of(table["person"]),
         who=pd.factorize(table["person"])[0],
     )
@@ -57,5 +56,6 @@ def measure_all(
                 rows["who"].to_numpy() if by_person else None,
             )
             for name, column in columns.items():
-                values, statistic = rows[column].to_numpy(float), METRICS[name].statistic
+                metric = METRICS[name]
+                values, statistic = metric.each(rows[column].to_numpy(float)), metric.statistic
                 yield name + ending, measure(values, codes, clusters.count, statistic, people)

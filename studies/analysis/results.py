@@ -12,7 +12,7 @@ from gazerig.studies.analysis.comparisons import Comparison, compare
 from gazerig.studies.analysis.measuring import Clusters, kept_by_both, measure_all
 from gazerig.studies.analysis.parameters import explained
 from gazerig.studies.analysis.run_result import RunResult, check_together
-from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, ORIGIN_METRICS, base_metric, lost_of
+from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, base_metric, lost_of
 from gazerig.studies.plan.arms import FLOOR, ROUGH, Arm, expand, wanted
 from gazerig.studies.plan.schema import Outline
 from gazerig.studies.statistics import Estimate, Measured, estimate
@@ -115,13 +115,13 @@ class Results:
         """Those worth showing: some arm has a figure other than zero."""
         values = self.summary[self.summary["value"].fillna(0) != 0]
         present = set(values["metric"].map(base_metric))
-        hidden = [] if self.outline.origins else [*ORIGIN_METRICS, "direction_error_deg"]
-        return [name for name in METRICS if name in present and name not in hidden]
+        shown = (n for n, m in METRICS.items() if self.outline.origins or m.about == "target")
+        return [name for name in shown if name in present]
 
     @property
     def headline_metrics(self) -> list[str]:
-        names = ("screen_error_cm", "angle_error_deg", "ray_to_eye_mm", "origin_error_mm")
-        return [name for name in names if name in self.metrics]
+        ranks = {name: METRICS[name].headline for name in self.metrics}
+        return sorted(filter(ranks.get, ranks), key=ranks.__getitem__)
 
     @cached_property
     def compared(self) -> list[Comparison]:

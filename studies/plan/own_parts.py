@@ -26,12 +26,8 @@ def with_own_parts(settings: StudyFile) -> StudyFile:
         return settings.model_copy(update={"network": network})
     for key, path in tracker.own_code.items():
         own, _ = traced(tracker.own_code, partial(load_own, key, path))
-        if not any(hasattr(own, name) for name in ("predict", "predict_batch")) and not (
-            any("__call__" in vars(base) for base in own.__mro__)
-            if inspect.isclass(own)
-            else callable(own)
-        ):
-            raise InputError(f"{path} is no function, and has no method predict", key=key)
+        if not hasattr(own, "predict_batch") and (inspect.isclass(own) or not callable(own)):
+            raise InputError(f"{path} is no function, and has no method predict_batch", key=key)
         if not hasattr(own, "calibrate"):
             return settings.model_copy(update={"calibration": Calibration(points=0)})
     return settings
@@ -39,9 +35,8 @@ def with_own_parts(settings: StudyFile) -> StudyFile:
 
 def check_testable(data: Recorded, tracker: TrackerKind) -> None:
     rows, recordings = data.test_rows(), data.open()
-    if tracker.is_given_points and not {"left_pupil_x_px", "left_glint0_x_px"} <= {
-        *recordings.table
-    }:
+    has_points = all(f"left_{name}_x_px" in recordings.table for name in ("pupil", "glint0"))
+    if tracker.is_given_points and not has_points:
         problem = f"{data.folder} does not say where the pupils and glints are"
         raise InputError(problem, key="tracker.features", fix='use "measured"')
     if tracker.model and (names := _read_model(tracker.model)[1].among(recordings, rows)):

@@ -14,7 +14,7 @@ from gazerig.studies.metrics import MAIN_TEST_SET
 from gazerig.studies.plan.arms import check_names
 from gazerig.studies.plan.own_parts import check_testable, with_own_parts
 from gazerig.studies.plan.provenance import digests_for
-from gazerig.studies.plan.run import CONDITIONS, Data, Run
+from gazerig.studies.plan.run import PASSING, Data, Run
 from gazerig.studies.plan.schema import Outline, Sources, StudyFile, Test
 from gazerig.synth import Scene
 from gazerig.synth.scene import read_scene
@@ -102,8 +102,8 @@ class Plan:
             check_test(network, settings.test.samples, scene)
         for key in (key for keys in self.calibration_keys.values() for key in flatten(keys)):
             section, _, name = key.partition(".")
-            if section == "people" and name not in CONDITIONS - {"frames_each"}:
-                problem = "cannot differ from the test's, as the same people calibrate"
+            if section == "people" and name not in PASSING:
+                problem = "cannot be set here, as the same people calibrate"
                 raise InputError(problem, key=f"calibration.{key}")
         run = self.run("", 0, self.data, self.test_data, {"files": {}, "test_files": {}})
         for name, keys in self.calibration_keys.items():

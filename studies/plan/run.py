@@ -18,14 +18,7 @@ from gazerig.train3d.sources.scenes import Rendered
 FRAME_SAMPLES = 50
 """A test frame, with its share of calibration, takes about as long as so many training samples."""
 Data = Recorded | Rendered
-CONDITIONS = {
-    "frames_each",
-    "recording",
-    "pupil_diameter_mm",
-    "lid_jitter_mm",
-    "blinks",
-    "spectacles",
-}
+PASSING = {"pupil_diameter_mm", "lid_jitter_mm", "blinks", "spectacles"}
 """The keys of `people` that leave them the same people."""
 
 
@@ -71,10 +64,8 @@ class Run(Settings):
 
     @property
     def calibrates(self) -> bool:
-        has_nothing = (
-            self.calibration.method == "parameters" and not self.network.calibration_parameters
-        )
-        is_fixed = self.tracker.is_network and has_nothing
+        has_parameters = not self.tracker.is_network or self.network.calibration_parameters
+        is_fixed = self.calibration.method == "parameters" and not has_parameters
         return bool(self.viewing or (self.calibration.targets and not is_fixed))
 
     @property
@@ -90,7 +81,7 @@ class Run(Settings):
             return place
         # Past every test's, so that no pose is seen twice.
         recording = max(d.people.recording for d in self.test_data.values() if isinstance(d, Scene))
-        people = own.people.model_dump(exclude=CONDITIONS) | {"recording": recording}
+        people = own.people.model_dump(exclude={*PASSING, "frames_each"}) | {"recording": recording}
         place = place.changed({"people": people})
         if self.targets_shown.targets:
             return self.calibration.scene(place, keys or {})

@@ -139,18 +139,11 @@ def _calibrated(run: Run, test_set: str) -> str:
     if place.folder:
         others = "" if place == tested else ", or in this one for those who are not in that"
         return f"in {place.place}{others}"
+    follows_main = run.calibration_keys and not run.test_data[MAIN_TEST_SET].folder
+    like = f"under the conditions of {MAIN_TEST_SET if follows_main else test_set}"
     keys = flatten(run.calibration_keys.get(test_set, {}))
-    like = (
-        MAIN_TEST_SET
-        if run.calibration_keys and not run.test_data[MAIN_TEST_SET].folder
-        else test_set
-    )
-    changes = "; ".join(f"{key} = {show(value)}" for key, value in keys.items())
-    return (
-        f"under the conditions of {like}, with {changes}"
-        if keys
-        else f"under the conditions of {like}"
-    )
+    changes = ", ".join(f"{key} = {show(value)}" for key, value in keys.items())
+    return f"{like}, with {changes}" if changes else like
 
 
 def _agreed(texts: set[str]) -> str:

@@ -26,25 +26,24 @@ DOCS = (Path(__file__).parents[2] / "docs/studies.md").read_text("utf-8")
 OTHERS = """
 from gazerig.geometry import Ray
 
-def from_the_lens(frame, eye_points_px, camera):
-    rays = camera.unproject(eye_points_px)
-    return Ray(600 * rays, -rays)
+def from_the_lens(captures):
+    return Ray(-600 * at_the_camera(captures), at_the_camera(captures))
 
-def backward(frame, eye_points_px, camera):
-    return camera.unproject(eye_points_px)
+def backward(captures):
+    return -at_the_camera(captures)
 
-def one_eye(frame, eye_points_px, camera):
-    return [0, 0, -1]
+def one_eye(captures):
+    return at_the_camera(captures)[:, 0]
 
-def blind(frame, eye_points_px, camera):
-    return None
+def blind(captures):
+    return np.full((len(captures), 2, 3), np.nan)
 
-def broken(frame, eye_points_px, camera):
+def broken(captures):
     return 1 / 0
 
 class Batched:
     def predict_batch(self, captures):
-        return [at_the_camera(*capture) for capture in captures]
+        return [5 * each for each in at_the_camera(captures)]
 
 class Empty:
     pass
@@ -119,7 +118,7 @@ def test_a_function_or_a_class_is_an_arm(run, dataset, is_dataset):
     ("name", "message"),
     [
         ("mine:backward", "point away from the camera"),
-        ("mine:one_eye", r"of shape \(3,\); return directions of shape \(2, 3\)"),
+        ("mine:one_eye", r"of shape \(8, 3\); return directions of shape .* \(8, 2, 3\)"),
         ("mine:broken", "mine.py:broken raised ZeroDivisionError"),
         ("mine:Empty", "has no method predict"),
         ("mine:absent", "has no absent"),
@@ -131,9 +130,18 @@ def test_a_faulty_tracker_is_named(run, name, message):
         run(f"tracker.kind={name}")
 
 
+def test_a_live_tracker_scores_on_whole_frames_as_its_network_does_on_crops(run, tmp_path):
+    sizes = [*BRIEF, "--set=train.samples=96", "--set=network.calibration_parameters=0"]
+    assert gazerig("train", "two-lights", *sizes, "--out", tmp_path / "model").exit_code == 0
+    load = f"gazerig.Tracker.load({str(tmp_path / 'model')!r})"
+    (tmp_path / "live.py").write_text(f"import gazerig\ntrack = {load}.predict_batch")
+    results = run("", 'arms.live.tracker.kind = "live:track"\narms.crops.tracker.model = "model"')
+    assert abs(results.compare("live", "crops").difference.value) < 0.5
+
+
 def test_an_edit_to_a_tracker_shows_in_its_runs(plan, tmp_path):
     before = plan("tracker.kind=mine:blind").runs[0].files
-    (tmp_path / "mine.py").write_text(OTHERS)
+    (tmp_path / "mine.py").write_text(f"{OTHERS}\nnp = None")
     assert plan("tracker.kind=mine:blind").runs[0].files != before
 
 

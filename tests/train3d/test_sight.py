@@ -61,7 +61,7 @@ def test_that_holds_for_a_model_trained_on_a_dataset_with_blinks_in_it(tmp_path)
         {"people.frames_each": 20, "people.blinks": 0.1, "rig.image_px": [640, 200]}
     )
     render_dataset(scene, 600, tmp_path / "data")
-    sizes = ["--set=train.samples=9600", "--set=train.validations=1"]
+    sizes = ["--set=train.samples=30000", "--set=train.validations=1"]  # enough to track to 5°
     assert gazerig("train", tmp_path / "data", *sizes, "--out", tmp_path / "model").exit_code == 0
     tracker = Tracker.load(tmp_path / "model")
     assert (blink_errors_deg(tracker) > 5).mean() <= 0.05

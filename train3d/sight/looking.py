@@ -71,7 +71,7 @@ class Sighted:
         return np.array([each.eyes for each in crops if isinstance(each, Cropped)])
 
 
-def in_batches(captures: Iterable[T], most: int = BATCH_FRAMES) -> Iterator[list[T]]:
+def in_batches(captures: Iterable[T]) -> Iterator[list[T]]:
     remaining = iter(captures)
-    while some := list(islice(remaining, most)):
+    while some := list(islice(remaining, BATCH_FRAMES)):
         yield some
