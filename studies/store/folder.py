@@ -22,7 +22,7 @@ from gazerig.studies.store.run_folder import File, RunFolder
 if TYPE_CHECKING:
     from gazerig.studies.plan.study import Study
 
-KIND, FORMAT = "study", 1
+KIND, FORMAT = "study", 2
 
 
 @dataclass(frozen=True)

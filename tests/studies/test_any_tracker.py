@@ -199,6 +199,11 @@ def test_a_regression_pays_for_a_head_that_moves_after_calibration(run):
         assert Study.load(there.folder.resolved).runs == (there.runs[0].run,)
 
 
+def test_a_run_of_format_1_is_reported_as_calibrated_in_each_set(plan):
+    stored = plan(REGRESSION).runs[0].model_copy(update={"calibration_keys": {}})
+    assert stored.calibrated_in("moved").head == stored.test_data["moved"].head
+
+
 def test_other_people_calibrate_for_themselves(run):
     results = run("tracker.kind=eye-model test.sets.others.people.kappa_up_deg.mean=6")
     assert angle_deg(results, "others") < 0.6
