@@ -59,7 +59,7 @@ class OwnMethod(Method):
             parts = [answer.origin_mm, answer.direction]
         for part in (part for part in parts if np.shape(part) != shape):
             raise InputError(
-                f"{self.path} gives a {type(answer).__name__} of shape {np.shape(part)}",
+                f"{self.path} gives {type(answer).__name__} of shape {np.shape(part)}",
                 key=KEY,
                 fix=f"return directions of shape (frames, eyes, 3), here {shape}, or such a Ray",
             )

@@ -192,7 +192,11 @@ class Calibration(Settings):
         count = self.targets
         rows = max(n for n in range(1, math.isqrt(count) + 1) if count % n == 0)
         if isinstance(self.points, int) and count > 4 * rows**2:
-            raise InputError(f"{count} make no lattice", key="points", fix="give [columns, rows]")
+            raise InputError(
+                f"{count} targets make no lattice near a square",
+                key="points",
+                fix="give [columns, rows]",
+            )
         lattice = self.points if isinstance(self.points, tuple) else (count // rows, rows)
         return {"lattice": lattice, "scatter": False, "points": []}
 

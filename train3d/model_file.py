@@ -76,10 +76,10 @@ def model_path(path: str | Path) -> Path:
     return Path(path, MODEL_NAME) if Path(path).is_dir() else Path(path)
 
 
-def read_settings(path: str | Path) -> tuple[Network, Known]:
-    """Without running any code that it names."""
+def read_settings(path: str | Path) -> tuple[Network, Known | None]:
+    """Without running any code that it names. Format 1 does not say who trained it."""
     _, metadata = read_tensors(model_path(path), "model", FORMATS)
-    known = Known.model_validate_json(metadata.get("known", "{}"))
+    known = Known.model_validate_json(metadata["known"]) if "known" in metadata else None
     return Network.model_validate_json(metadata["network"]), known
 
 

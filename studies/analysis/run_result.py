@@ -13,7 +13,9 @@ from gazerig.studies.plan.run import Run
 from gazerig.studies.store.folder import StudyFolder
 from gazerig.studies.store.run_folder import RunFolder
 
-TEXT_COLUMNS = dict.fromkeys(("test_set", "person", "group", "observer", "refusal", "eye"), "str")
+TEXT_COLUMNS = dict.fromkeys(
+    ("test_set", "person", "group", "observer", "refusal", "eye", "calibrated_in"), "str"
+)
 SPREADSHEET_GUARD = re.compile(r"^'(?=[=+@\t\r-])")
 
 

@@ -1,12 +1,14 @@
 """What a tracker that the user brings settles: its network, its calibration, who may test it."""
 
 import inspect
+from collections.abc import Iterable
 from functools import partial
 
 from gazerig.common.digests import remembered
 from gazerig.common.errors import InputError
 from gazerig.common.own_code import load_own, traced
 from gazerig.common.words import listed
+from gazerig.studies.plan.run import Data
 from gazerig.studies.plan.schema import StudyFile
 from gazerig.trackers.config import TrackerKind
 from gazerig.train3d.config import Calibration, Network
@@ -33,13 +35,20 @@ def with_own_parts(settings: StudyFile) -> StudyFile:
     return settings
 
 
+def model_notes(tracker: TrackerKind, tests: Iterable[Data]) -> list[str]:
+    if tracker.model and not _read_model(tracker.model)[1] and any(data.folder for data in tests):
+        return [f"tracker.model: {tracker.model} does not say who trained it; test it on others"]
+    return []
+
+
 def check_testable(data: Recorded, tracker: TrackerKind) -> None:
     rows, recordings = data.test_rows(), data.open()
     has_points = all(f"left_{name}_x_px" in recordings.table for name in ("pupil", "glint0"))
     if tracker.is_given_points and not has_points:
         problem = f"{data.folder} does not say where the pupils and glints are"
         raise InputError(problem, key="tracker.features", fix='use "measured"')
-    if tracker.model and (names := _read_model(tracker.model)[1].among(recordings, rows)):
+    known = _read_model(tracker.model)[1] if tracker.model else None
+    if known and (names := known.among(recordings, rows)):
         raise InputError(
             f"was trained on test people of {data.folder} ({listed(names, 3)})",
             key="tracker.model",
@@ -48,7 +57,7 @@ def check_testable(data: Recorded, tracker: TrackerKind) -> None:
 
 
 @remembered()
-def _read_model(path: str) -> tuple[Network, Known]:
+def _read_model(path: str) -> tuple[Network, Known | None]:
     from gazerig.train3d.model_file import read_settings  # it needs torch, unlike most plans
 
     try:

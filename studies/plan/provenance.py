@@ -64,7 +64,8 @@ def _of_tracker(tracker: TrackerKind) -> Digests:
         return {"tracker.model": digest_of(model_path(tracker.model).read_bytes())}
     if not (own := tracker.own_code):
         return {}
-    return traced(own, lambda: [load_own(key, path) for key, path in own.items()])[1]
+    _, digests = traced(own, lambda: [load_own(key, path) for key, path in own.items()])
+    return {f"code of {name}" if name in own else name: each for name, each in digests.items()}
 
 
 @remembered()

@@ -12,13 +12,14 @@ from gazerig.common.settings import Table, flatten, merge
 from gazerig.implicit.config import Viewing
 from gazerig.studies.metrics import MAIN_TEST_SET
 from gazerig.studies.plan.arms import check_names
-from gazerig.studies.plan.own_parts import check_testable, with_own_parts
+from gazerig.studies.plan.own_parts import check_testable, model_notes, with_own_parts
 from gazerig.studies.plan.provenance import digests_for
 from gazerig.studies.plan.run import PASSING, Data, Run
 from gazerig.studies.plan.schema import Outline, Sources, StudyFile, Test
 from gazerig.synth import Scene
 from gazerig.synth.scene import read_scene
 from gazerig.synth.scene.camera_file import read_cameras
+from gazerig.synth.scene.sections import Targets
 from gazerig.trackers.config import TrackerKind
 from gazerig.train3d.config import FOR_DATASETS, Calibration, Testing
 from gazerig.train3d.sources.datasets import Recorded
@@ -50,7 +51,7 @@ class Plan:
         tested = _test_keys(table, sources, table.get("test", {}), frames_each)
         defaults = merge(_scene_table(sources.scene), FOR_DATASETS if sources.dataset else {})
         place = Scene.own_keys(calibration := _section(table, "calibration"))
-        steps = {"calibration": {k: v for k, v in calibration.items() if k not in place}}
+        steps = {"calibration": _steps(calibration)}
         settings = with_own_parts(StudyFile.parse(merge(defaults, table, {"test": tested}) | steps))
         check_names("test.sets", [MAIN_TEST_SET, *test.sets])
 
@@ -71,7 +72,7 @@ class Plan:
             scene_keys = {k: v for k, v in changes.items() if k not in Sources.model_fields}
             scene_keys = merge(_test_keys(table, sources, keys, frames_each), scene_keys)
             scene = Rendered.parse(scene_keys, prefix)
-            where = merge(place, _section(given, "calibration", prefix))
+            where = merge(place, _own_place(given, prefix))
             if not (folder := keys.get("dataset") or ("scene" not in keys and sources.dataset)):
                 test_data[name], places[name] = scene, where
                 continue
@@ -85,6 +86,7 @@ class Plan:
             notes += _unused([f"test.{key}" for key in unused if key in flatten(keys)], own)
             notes += _unused(list(flatten(where, "calibration.")), own)
             test_data[name], places[name] = recorded, {}
+        notes += model_notes(settings.tracker, test_data.values())
         return cls(settings, data, test_data, places, tuple(notes)).checked()
 
     def checked(self) -> Self:
@@ -171,11 +173,34 @@ class Plan:
 
 def _section(table: Table, key: str, prefix: str = "") -> Table:
     if not isinstance(table.get(key, {}), dict):
-        example = "samples" if key == "test" else "head.distance_mm" if prefix else "points"
+        example = {"test": "samples", "targets": "points"}.get(key, "head.distance_mm")
         raise InputError(
             f"should be a table; set its keys, such as {key}.{example}", key=prefix + key
         )
     return table.get(key, {})
+
+
+def _steps(calibration: Table) -> Table:
+    """Without its scene keys, whose targets say how many points there are."""
+    steps = {key: value for key, value in calibration.items() if key not in Scene.model_fields}
+    targets = Targets.parse(
+        given := _section(calibration, "targets", "calibration."), "calibration.targets."
+    )
+    if targets.points or "lattice" in given:
+        steps["points"] = len(targets.points) or targets.lattice
+    return steps
+
+
+def _own_place(test_set: Table, prefix: str) -> Table:
+    place = _section(test_set, "calibration", prefix)
+    for key in flatten(place):
+        if key.partition(".")[0] not in Scene.model_fields or key in (
+            "targets.points",
+            "targets.lattice",
+        ):
+            problem = "a test set changes only the conditions, such as calibration.head.distance_mm"
+            raise InputError(problem, key=f"{prefix}calibration.{key}")
+    return place
 
 
 def _unused(keys: list[str], own: Table) -> list[str]:

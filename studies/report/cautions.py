@@ -39,8 +39,9 @@ def _exact_features(results: Results) -> Iterator[str]:
     exact = [run for run in runs if run.tracker.is_given_points]
     if exact and any(not run.tracker.uses_features for run in runs):
         yield (
-            f"The {exact[0].tracker.name} arms are given the true pupil and glint points, and the "
-            "others only images. So they are a bound, not a rival."
+            f"The {' and '.join(dict.fromkeys(run.tracker.name for run in exact))} arms with exact "
+            "features are given the true pupil and glint points. So they are a bound on trackers "
+            "that get only images, not a rival."
         )
 
 

@@ -105,7 +105,8 @@ def _calibration(run: Run, tested: pd.DataFrame) -> str:
     if not run.calibrates:
         return "none"
     if "calibrated_on" not in tested or tested["calibrated_on"].isna().all():
-        return f"{calibration.targets} targets × {calibration.frames_each} frames"
+        targets = counted(calibration.targets, "target")
+        return f"{targets} × {counted(calibration.frames_each, 'frame')}"
     counts = tested["calibrated_on"][tested["angle_error_deg"].notna()]
     had = "–".join(dict.fromkeys(f"{count:g}" for count in (counts.min(), counts.max())))
     return f"{had} random frames" if run.test.held_images else f"the first {had} targets"

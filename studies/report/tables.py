@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import pandas as pd
+
 from gazerig.common.settings import flatten, show
 from gazerig.common.words import signed
 from gazerig.studies.analysis.parameters import ANATOMY, explained_name
@@ -20,6 +22,7 @@ from gazerig.studies.plan.arms import FLOOR_NAMES, folder_name
 from gazerig.studies.plan.run import Run
 from gazerig.studies.report.sheets import Reading, Sheet
 from gazerig.studies.statistics import Estimate
+from gazerig.train3d.sources.datasets import Recorded
 
 
 def overall(results: Results) -> Iterator[Sheet]:
@@ -127,23 +130,30 @@ def _rows(results: Results, ending: str) -> Iterator[tuple[str, list[str | Readi
 
 
 def _describe(results: Results, test_set: str) -> str:
-    runs = [result.run for result in results.runs if test_set in result.run.test_data]
-    tested = _agreed({run.test_data[test_set].place for run in runs})
-    places = {_calibrated(run, test_set) for run in runs if run.calibrates and run.seed == 0}
+    runs = [result for result in results.runs if test_set in result.run.test_data]
+    tested = _agreed({each.run.test_data[test_set].place for each in runs})
+    firsts = {each.run.arm: each.run for each in runs if each.run.calibrates}
+    places = {
+        _calibrated(run, test_set, results.pooled(arm, test_set)) for arm, run in firsts.items()
+    }
     calibrated = f". Calibration: {_agreed(places)}" if places else ""
     return f"Test set {test_set}: {tested}{calibrated}"
 
 
-def _calibrated(run: Run, test_set: str) -> str:
-    place, tested = run.calibrated_in(test_set), run.test_data[test_set]
-    if place.folder:
-        others = "" if place == tested else ", or in this one for those who are not in that"
-        return f"in {place.place}{others}"
+def _calibrated(run: Run, test_set: str, errors: pd.DataFrame) -> str:
+    place = run.calibrated_in(test_set)
+    if isinstance(place, Recorded):
+        if "calibrated_in" not in errors:
+            return f"in {place.place}"
+        people = errors.groupby("calibrated_in", observed=True)["person"].nunique()
+        return " and ".join(
+            f"{n} of the people in the dataset {name}" for name, n in people.items()
+        )
     follows_main = run.calibration_keys and not run.test_data[MAIN_TEST_SET].folder
-    like = f"under the conditions of {MAIN_TEST_SET if follows_main else test_set}"
+    like = f"as in {MAIN_TEST_SET if follows_main else test_set}"
     keys = flatten(run.calibration_keys.get(test_set, {}))
     changes = ", ".join(f"{key} = {show(value)}" for key, value in keys.items())
-    return f"{like}, with {changes}" if changes else like
+    return f"{like}, but with {changes}" if changes else f"{like}, with {place.eyes}"
 
 
 def _agreed(texts: set[str]) -> str:

@@ -190,8 +190,7 @@ def _first_of_each_tracker(results: Results) -> dict[str, RunResult]:
 
 def _eyes(results: Results, arm: str) -> pd.DataFrame:
     errors = results.arms[arm][0].errors
-    return (
-        errors[errors["test_set"] == "main"]
-        .drop_duplicates(["person", "eye"])
-        .dropna(axis=1, how="all")
-    )
+    eyes = errors[errors["test_set"] == "main"].drop_duplicates(["person", "eye"])
+    known = set(eyes.dropna(axis=1, how="all"))
+    unchecked = [f"fitted_{name}" for name in FITTED if not {name, f"fitted_{name}"} <= known]
+    return eyes.drop(columns=unchecked, errors="ignore")

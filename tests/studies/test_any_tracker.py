@@ -14,6 +14,7 @@ from gazerig.common.settings import merge, parse_assignment
 from gazerig.studies.analysis.results import Results
 from gazerig.studies.execute.job import execute
 from gazerig.studies.plan.study import Study
+from gazerig.studies.report import viewing
 from gazerig.studies.report.tables import overall
 from gazerig.studies.store.folder import StudyFolder
 from gazerig.synth import InputError, Scene
@@ -190,7 +191,7 @@ def test_a_regression_pays_for_a_head_that_moves_after_calibration(run):
     once = run(REGRESSION)
     assert angle_deg(once) < 0.5
     assert angle_deg(once, "moved") > 4
-    assert all("Calibration: under the conditions of main" in s.title for s in overall(once))
+    assert all("Calibration: as in main, with eyes at 65 cm" in s.title for s in overall(once))
     for key in ("calibration", "test.sets.moved.calibration"):
         there = run(f"{REGRESSION} {key}.head={MOVED}")
         assert angle_deg(there, "moved") < 0.5
@@ -218,6 +219,23 @@ def test_a_person_keeps_their_calibration_in_another_dataset(run, tmp_path):
     results = run(f"tracker.kind=regression dataset=still {sets}")
     assert max(angle_deg(results), angle_deg(results, "others")) < 1
     assert angle_deg(results, "moved") > 4
+    places = [sheet.title.partition("Calibration: ")[2] for sheet in overall(results)]
+    assert places == [f"1 of the people in the dataset {n}" for n in ("still", "still", "others")]
+
+
+@pytest.mark.parametrize(
+    ("keys", "count"), [("lattice=[5,4]", 20), ("points=[[0,0],[1,0],[0,1],[1,1],[0.5,0.2]]", 5)]
+)
+def test_targets_given_as_scene_keys_are_all_shown(plan, keys, count):
+    (only,) = plan(f"tracker.kind=regression calibration.targets.{keys}").runs
+    poses = draw_poses(only.calibrated_in("main"), range(only.calibration.frames), 0, "test")
+    assert len(np.unique(poses.target_mm.round(3), axis=0)) == only.calibration.targets == count
+
+
+def test_people_with_too_few_frames_for_a_regressions_true_parameters_are_reported(run):
+    results = run("tracker.kind=regression test.people.frames_each=2")
+    assert not any(sheet.rows for sheet in viewing.fitted_parameters(results))
+    assert viewing.fitted_against_true(results) is None
 
 
 @pytest.mark.parametrize(("points", "shape"), [(20, (5, 4)), (6, (3, 2)), ((7, 1), (7, 1))])
@@ -231,9 +249,11 @@ def test_any_lattice_calibrates(points, shape):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ("calibration.points=17", r"calibration\.points: 17 make no lattice"),
+        ("calibration.points=17", r"calibration\.points: 17 targets make no lattice"),
         ("calibration.people.kappa_up_deg.mean=3", "the same people calibrate"),
         ("calibration.head.distanse_mm=600", r"calibration\.head\.distanse_mm: unknown key"),
+        ("calibration.targets.points=[[0,0],[1,1]]", "needs 0, or 4 or more"),
+        ("test.sets.far.calibration.points=4", r"far\.calibration\.points: .* only the conditions"),
         ("tracker.model=model", r"tracker\.model: holds a network"),
     ],
 )

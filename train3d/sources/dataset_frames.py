@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Self
 
 import numpy as np
@@ -57,6 +57,7 @@ class DatasetFrames:
         def sitting(place: DatasetFrames, held: IndexArray, tested: IndexArray) -> Sitting:
             targets = held if test.held_images else np.unique(place.targets_mm[held], axis=0)
             columns = {"target_depth_mm": depths_mm[tested], "calibrated_on": len(targets)}
+            columns["calibrated_in"] = PurePath(place.recorded.folder).name if len(held) else ""
             return Sitting(
                 place.shown(held), self.shown(tested).footage, self.truth(tested, columns)
             )

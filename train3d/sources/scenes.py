@@ -33,12 +33,16 @@ class Rendered(Scene):
     knows_origins: ClassVar[bool] = True
 
     @property
-    def place(self) -> str:
+    def eyes(self) -> str:
         near, far = (f"{distance_mm / 10:g}" for distance_mm in self.head.distance_mm)
+        return f"eyes at {near} cm" if near == far else f"eyes at {near}–{far} cm"
+
+    @property
+    def place(self) -> str:
         targets, depths = self.targets, ", ".join(map(signed, self.targets.depths_mm))
         how = {"planes": "at", "volume": "between"}.get(targets.layout, "on the screen, shifted by")
         where = "on the screen" if targets.use_screen and depths == "0" else f"{how} {depths} mm"
-        return f"eyes at {near if near == far else f'{near}–{far}'} cm, targets {where}"
+        return f"{self.eyes}, targets {where}"
 
     def training_people(self, config: Training) -> int:
         return -(-config.set_size(self) // self.people.frames_each)
