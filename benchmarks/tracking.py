@@ -10,7 +10,7 @@ import torch
 
 from gazerig import Tracker
 from gazerig.geometry import Ray
-from gazerig.synth import Scene, render_frames
+from gazerig.synth import InputError, Scene, render_frames
 from gazerig.synth.people.poses import draw_poses
 from gazerig.synth.recordings import Capture
 from gazerig.trackers.network import NetworkMethod
@@ -63,7 +63,11 @@ def main(model: str) -> None:
         # The user looked at another of the nine targets.
         wrong = rng.choice(FRAMES, WRONG_TARGETS, replace=False)
         targets_mm[wrong] = targets_mm[(wrong + rng.integers(1, 9, WRONG_TARGETS)) % FRAMES]
-        tracker.calibrate(captures, targets_mm)
+        try:
+            tracker.calibrate(captures, targets_mm)
+        except InputError as error:
+            print(f"With wrong targets, person {person} is refused: {error}")
+            continue
         score(f"same screen, {WRONG_TARGETS} targets wrong", *tests["same screen"])
 
     sizes, test = tracker.network.config.crop_sizes, Testing(samples=PEOPLE * FRAMES, seed=SEED)

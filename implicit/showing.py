@@ -60,7 +60,7 @@ def fit_viewer(
     viewed = Viewed.of(densities, np.array(sizes_deg), picture)
     gaze_deg, prior = network_adapter(sitting.frames, angles)
     flat = fit_checked(lambda guess: gaze_deg(guess) + sitting.unseen, prior, viewed)
-    if doubt := implausibility(model.network, model.usual, flat.reshape(2, -1)):
+    if doubt := implausibility(model.network, model.usual, flat.reshape(2, -1), sitting.seen):
         raise UndeterminedError(doubt, fix="check the screen's place, and the pictures' size")
     return sitting.record(flat.reshape(2, -1), [], person)
 

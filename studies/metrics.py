@@ -40,7 +40,12 @@ METRICS = {
         headline=2,
     ),
     "median_angle_error_deg": Metric(
-        "median angle error", "Median", "°", "Median of that.", "angle_error_deg", quantile(0.5)
+        "median angle error",
+        "Median",
+        "°",
+        "Median of that angle.",
+        "angle_error_deg",
+        quantile(0.5),
     ),
     "p95_angle_error_deg": Metric(
         "95th percentile of the angle error",

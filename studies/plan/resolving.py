@@ -183,9 +183,8 @@ def _section(table: Table, key: str, prefix: str = "") -> Table:
 def _steps(calibration: Table) -> Table:
     """Without its scene keys, whose targets say how many points there are."""
     steps = {key: value for key, value in calibration.items() if key not in Scene.model_fields}
-    targets = Targets.parse(
-        given := _section(calibration, "targets", "calibration."), "calibration.targets."
-    )
+    given = _section(calibration, "targets", "calibration.")
+    targets = Targets.parse(given, "calibration.targets.")
     if targets.points or "lattice" in given:
         steps["points"] = len(targets.points) or targets.lattice
     return steps
@@ -194,10 +193,8 @@ def _steps(calibration: Table) -> Table:
 def _own_place(test_set: Table, prefix: str) -> Table:
     place = _section(test_set, "calibration", prefix)
     for key in flatten(place):
-        if key.partition(".")[0] not in Scene.model_fields or key in (
-            "targets.points",
-            "targets.lattice",
-        ):
+        counts = key in ("targets.points", "targets.lattice")
+        if counts or key.partition(".")[0] not in Scene.model_fields:
             problem = "a test set changes only the conditions, such as calibration.head.distance_mm"
             raise InputError(problem, key=f"{prefix}calibration.{key}")
     return place

@@ -17,6 +17,8 @@ from gazerig.train3d.network import GazeNetwork
 from gazerig.train3d.personal.checks import Usual, implausibility, misfit
 from tracking import CALIBRATING, SCENE, recording, write_recording
 
+BOTH = np.array([45, 45])
+
 
 @pytest.fixture(scope="module")
 def shown():
@@ -26,10 +28,15 @@ def shown():
 def test_the_limits_worked_by_hand():
     network = GazeNetwork(Network(calibration_parameters=3))  # its people have 0 ± 1 of each
     # Chi-squared with 6 degrees of freedom passes 33.1, or 5.75², once in 100,000.
-    assert implausibility(network, Usual(), np.array([[5.7, 0, 0], [0, 0, 0]])) is None
-    assert "6 SDs" in implausibility(network, Usual(), np.array([[5.8, 0, 0], [0, 0, 0]]))
-    assert implausibility(network, Usual(), np.array([[5.0, 0, 0], [0, 0, 0]]), left_over_deg=3)
-    assert not implausibility(network, Usual(people=4), np.array([[8.0, 0, 0], [0, 0, 0]]))
+    assert implausibility(network, Usual(), np.array([[5.7, 0, 0], [0, 0, 0]]), BOTH) is None
+    assert "6 SDs" in implausibility(network, Usual(), np.array([[5.8, 0, 0], [0, 0, 0]]), BOTH)
+    assert implausibility(
+        network, Usual(), np.array([[5.0, 0, 0], [0, 0, 0]]), BOTH, left_over_deg=3
+    )
+    assert not implausibility(network, Usual(people=4), np.array([[8.0, 0, 0], [0, 0, 0]]), BOTH)
+    odd_left = np.array([[8.0, 0, 0], [0, 0, 0]])
+    assert implausibility(network, Usual(), odd_left, np.array([45, 20]))
+    assert not implausibility(network, Usual(), odd_left, np.array([20, 45]))  # often hidden
     poor = [
         bool(misfit([deg], Usual(miss_deg=usual)))
         for deg, usual in ((2.9, 1), (3.1, 1), (5, 3), (9, 9))

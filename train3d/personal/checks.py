@@ -14,6 +14,8 @@ from gazerig.train3d.personal.file import POOR_FIT_DEG
 
 RAREST_EYES = 1e-5
 WORST_FIT_DEG = 8
+LEAST_SEEN_SHARE = 0.75
+"""Of the other eye's frames."""
 
 
 class Usual(Settings):
@@ -37,15 +39,21 @@ def misfit(residuals_deg: Sequence[float], usual: Usual) -> str | None:
 
 
 def implausibility(
-    network: GazeNetwork, usual: Usual, parameters: FloatArray, left_over_deg: float = 0
+    network: GazeNetwork,
+    usual: Usual,
+    parameters: FloatArray,
+    seen: FloatArray,
+    left_over_deg: float = 0,
 ) -> str | None:
     """A fit can drag the gaze onto targets that are not where they were said to be.
 
+    `seen` counts each eye's frames. One that is often hidden says little of the targets.
     `left_over_deg` is the part of the miss that the prior kept the parameters from taking up.
     """
     mean, covariance = population(network)
-    apart, count = (parameters - mean).ravel(), mean.size
-    squared_sds = apart @ np.linalg.pinv(covariance, hermitian=True) @ apart
+    used = np.repeat(seen >= LEAST_SEEN_SHARE * seen.max(), mean.shape[1])
+    apart, count = (parameters - mean).ravel()[used], used.sum()
+    squared_sds = apart @ np.linalg.pinv(covariance[np.ix_(used, used)], hermitian=True) @ apart
     squared_sds += (left_over_deg / max(FRAME_NOISE_DEG, usual.miss_deg)) ** 2
     # An F test, as the covariance is itself estimated, from both eyes of each training person.
     if fdtrc(count, 2 * usual.people, squared_sds / count) >= RAREST_EYES:

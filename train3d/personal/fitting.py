@@ -67,6 +67,11 @@ class CalibrationFrames:
             skin,
         )
 
+    @property
+    def seen(self) -> FloatArray:
+        """The number of frames of each eye."""
+        return np.isfinite(self.unseen[..., 0]).sum(axis=0)
+
     def fitted_to(self, targets_mm: FloatArray, person: str | None) -> PersonalCalibration:
         """From (frames, eyes, 3) targets, those of the dropped frames included."""
         frames, shown_mm = self.frames, np.delete(targets_mm, list(self.dropped), axis=0)
@@ -82,7 +87,7 @@ class CalibrationFrames:
         calibration = self.record(parameters[0], _residuals(shown_mm, errors_deg), person)
         left_over_deg = float(np.linalg.norm(np.ma.median(misses_deg, axis=1).filled(0)))
         usual, worse_deg = self.model.usual, [each.worse_deg for each in calibration.residuals]
-        unreal = implausibility(frames.network, usual, parameters[0], left_over_deg)
+        unreal = implausibility(frames.network, usual, parameters[0], self.seen, left_over_deg)
         if doubt := misfit(worse_deg, usual) or unreal:
             raise InputError(
                 f"{doubt}; check the targets' unit, the screen's place and its size in pixels, "
