@@ -14,6 +14,7 @@ from gazerig.synth.recordings import Capture
 from gazerig.synth.recordings.writing import render_dataset
 from gazerig.train3d.config import Network
 from gazerig.train3d.network import GazeNetwork
+from gazerig.train3d.personal import fitting
 from gazerig.train3d.personal.checks import Usual, implausibility, misfit
 from tracking import CALIBRATING, SCENE, recording, write_recording
 
@@ -111,3 +112,12 @@ def test_one_eye_can_calibrate_alone_and_the_other_then_gets_no_ray(model, shown
     assert "unseen" in gazerig("calibrate", model, folder, "--out", tmp_path / "me.json").output
     gaze = Tracker.load(model, tmp_path / "me.json").predict(*shown[0][0])
     assert gaze.status.tolist() == ["not calibrated", "ok"]
+
+
+def test_more_frames_do_not_make_a_person_less_real(model, shown, monkeypatch):
+    tracker, apart = Tracker.load(model), []
+    mean = tracker.network.mean_calibration.numpy()
+    monkeypatch.setattr(fitting, "implausibility", lambda _, __, p, *___: apart.append(p - mean))
+    for repeats in (2, 30):
+        tracker.calibrate(shown[0] * repeats, np.tile(shown[1], (repeats, 1, 1)))
+    assert np.linalg.norm(apart[1] - apart[0]) < 0.5 * np.linalg.norm(apart[0])

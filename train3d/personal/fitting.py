@@ -19,6 +19,9 @@ from gazerig.train3d.sight.judging import OK
 from gazerig.train3d.sight.looking import Sighted, in_batches
 from gazerig.train3d.sight.mirroring import check_against_targets, skin_print
 
+PLAUSIBILITY_FRAMES = 27
+"""Many frames outweigh the prior, and a fit then chases the model's own errors far from it."""
+
 
 @dataclass(frozen=True)
 class CalibrationFrames:
@@ -87,7 +90,9 @@ class CalibrationFrames:
         calibration = self.record(parameters[0], _residuals(shown_mm, errors_deg), person)
         left_over_deg = float(np.linalg.norm(np.ma.median(misses_deg, axis=1).filled(0)))
         usual, worse_deg = self.model.usual, [each.worse_deg for each in calibration.residuals]
-        unreal = implausibility(frames.network, usual, parameters[0], self.seen, left_over_deg)
+        some = np.random.default_rng(0).permutation(len(seen_mm))[:PLAUSIBILITY_FRAMES]
+        rough = fit_parameters(frames.rows(some), seen_mm[some])[0]
+        unreal = implausibility(frames.network, usual, rough, self.seen, left_over_deg)
         if doubt := misfit(worse_deg, usual) or unreal:
             raise InputError(
                 f"{doubt}; check the targets' unit, the screen's place and its size in pixels, "
