@@ -47,7 +47,7 @@ class Encoded:
     people: int
 
     @classmethod
-    @torch.no_grad()
+    @torch.inference_mode()
     def of(cls, network: GazeNetwork, batches: Iterable[Inputs], people: int = 1) -> Self:
         return cls.joined(network, [network.features(inputs) for inputs in batches], people)
 
@@ -63,7 +63,7 @@ class Encoded:
         array = values.double().cpu().numpy() if isinstance(values, Tensor) else values
         return by_eye(array, self.people)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def rays(self, parameters: FloatArray | None = None) -> Ray:
         """(people, eyes, frames), for (people, eyes, N) parameters or the population's mean."""
         calibration = None
@@ -87,7 +87,7 @@ class Encoded:
         origin_mm = features.view_from_cam[..., 2, :] * features.rough_distance_mm[:, None, None]
         return origin_mm.double().cpu().numpy()
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def last_layer(self) -> FloatArray:
         return self.by_eye(self.network.last_layer(self.features))
 
