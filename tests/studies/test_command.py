@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from commands import contents, gazerig
-from gazerig.common.folders import claim
+from gazerig.studies.store.folder import StudyFolder
 
 TINY = [
     "train.samples=192",
@@ -126,7 +126,7 @@ def test_a_folder_that_holds_something_else_is_left_alone(tmp_path, name):
 
 
 def test_a_folder_in_use_or_from_a_newer_release_is_refused(copied):
-    with claim(copied, "study", 1):
+    with StudyFolder(copied).holding():
         assert "another command" in gazerig(*STUDY, "--out", copied).output
     (copied / "gazerig.json").write_text('{"kind": "study", "format": 99}')
     assert "newer gazerig" in gazerig("report", copied).output
