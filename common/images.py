@@ -11,6 +11,7 @@ from gazerig.common.errors import InputError
 
 MAX_IMAGE_BYTES = 400_000_000
 MAX_IMAGE_PIXELS = 64_000_000
+PNG_END = b"IEND\xaeB`\x82"
 EXIF_ORIENTATION = 274
 TURNED = range(2, 9)  # the tag's values that turn or mirror a picture
 STAMPED_EDGE_PX = 2
@@ -95,6 +96,14 @@ def encode_png(image: np.ndarray) -> bytes:
     return cv2.imencode(".png", bgr, [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP])[
         1
     ].tobytes()
+
+
+def is_whole_png(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - len(PNG_END), 0))
+        return file.read() == PNG_END
 
 
 def to_grey(image: np.ndarray) -> np.ndarray:

@@ -98,6 +98,12 @@ def traced(paths: Mapping[str, str], build: Callable[[], T]) -> tuple[T, dict[st
     }
 
 
+@remembered()
+def load_traced(key: str, path: str) -> tuple[Any, dict[str, str]]:
+    """Once for all the arms, as importing a tracker may load its weights."""
+    return traced({key: path}, lambda: load_own(key, path))
+
+
 def _file(key: str, module: str) -> Path:
     importlib.invalidate_caches()
     file = Path(module) if module.endswith(".py") else find_module(module)

@@ -83,6 +83,11 @@ class Normalisation:
     """(...) The distance at which the two detections are 63 mm apart."""
 
 
+def rough_origins_mm(view_from_cam: Array, rough_distance_mm: Array) -> Array:
+    """(frames, eyes, 3) Toward each detection, at the rough distance."""
+    return view_from_cam[..., 2, :] * rough_distance_mm[:, None, None]
+
+
 def normalise(
     camera: Camera, detections_px: ArrayLike, sizes: CropSizes = PAPER_CROPS
 ) -> Normalisation:

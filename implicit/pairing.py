@@ -35,7 +35,7 @@ def fit_checked(
     except UndeterminedError:
         mirrored = 0
     if mirrored > max(given, *slipped, LEAST_SDS):
-        raise MirroredError("the gaze matches the pictures' mirror images")
+        raise MirroredError("as the gaze matches the pictures' mirror images")
     if max(slipped) > max(given, LEAST_SDS):
         raise UndeterminedError(
             "the gaze matches the picture before or after the one that is named",

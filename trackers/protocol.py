@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gazerig.geometry.normalisation import normalise_rays
+from gazerig.geometry.normalisation import normalise_rays, rough_origins_mm
 from gazerig.geometry.vectors import FloatArray
 from gazerig.implicit.adapters import Adapter
 from gazerig.implicit.config import Viewing
@@ -44,6 +44,5 @@ class Method:
 
 
 def rough_origin_mm(footage: Footage) -> FloatArray:
-    """(frames, eyes, 3) Toward each detection, at the rough distance."""
     views = normalise_rays(footage.unproject(footage.detections_px()))
-    return views.eyes.view_from_cam[..., 2, :] * views.rough_distance_mm[:, None, None]
+    return rough_origins_mm(views.eyes.view_from_cam, views.rough_distance_mm)

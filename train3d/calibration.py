@@ -14,6 +14,7 @@ from torch import Tensor
 
 from gazerig.geometry import Ray, View, gaze_outputs, gaze_ray
 from gazerig.geometry.fitting import fit_person
+from gazerig.geometry.normalisation import rough_origins_mm
 from gazerig.geometry.vectors import FloatArray
 from gazerig.train3d.config import CalibrationMethod
 from gazerig.train3d.network import Features, GazeNetwork, Inputs
@@ -82,9 +83,7 @@ class Encoded:
 
     @property
     def rough_origin_mm(self) -> FloatArray:
-        """(frames, eyes, 3) Toward each detection, at the rough distance."""
-        features = self.features
-        origin_mm = features.view_from_cam[..., 2, :] * features.rough_distance_mm[:, None, None]
+        origin_mm = rough_origins_mm(self.features.view_from_cam, self.features.rough_distance_mm)
         return origin_mm.double().cpu().numpy()
 
     @torch.inference_mode()

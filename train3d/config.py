@@ -145,6 +145,9 @@ class Training(Settings):
     def set_size(self, scene: Scene) -> int:
         return min(self.samples, self.people * scene.people.frames_each)
 
+    def set_people(self, scene: Scene) -> int:
+        return -(-self.set_size(scene) // scene.people.frames_each)
+
 
 def _lattice(*shares: float) -> list[list[float]]:
     return [[across, down] for down in shares for across in shares]

@@ -63,11 +63,13 @@ class Model:
                 "if you trust that, add --trust-code, or trust_code=True in Python"
             )
         try:
-            network, sight = _loaded(build_network(config), _part(arrays, NETWORK)), Sight()
+            network = _loaded(build_network(config), _part(arrays, NETWORK))
         except RuntimeError:
             raise InputError(f"{path}: its weights do not fit the network that it names") from None
         if familiar := _part(arrays, FAMILIAR):
             sight = Sight(_loaded(Viewer(), _part(arrays, VIEWER)), Familiar(**familiar))
+        else:
+            sight = Sight()
         usual = Usual.model_validate_json(metadata.get("usual", "{}"))
         return cls(network, sight, usual, Known.model_validate_json(metadata.get("known", "{}")))
 

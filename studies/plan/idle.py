@@ -88,10 +88,7 @@ IN_RUNS = (
     ),
     Idle(
         "train.people",
-        lambda r: (
-            r.train.people
-            >= r.data.training_people(r.train.model_copy(update={"people": MAX_SAMPLES}))
-        ),
+        lambda r: r.train.people >= r.data.training_people(r.train.samples),
         "the training set has no more people",
     ),
     Idle(

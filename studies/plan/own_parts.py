@@ -2,11 +2,10 @@
 
 import inspect
 from collections.abc import Iterable
-from functools import partial
 
 from gazerig.common.digests import remembered
 from gazerig.common.errors import InputError
-from gazerig.common.own_code import load_own, traced
+from gazerig.common.own_code import load_traced
 from gazerig.common.words import listed
 from gazerig.studies.plan.run import Data
 from gazerig.studies.plan.schema import StudyFile
@@ -27,7 +26,7 @@ def with_own_parts(settings: StudyFile) -> StudyFile:
         tracker.check(network, settings.calibration, settings.viewing)
         return settings.model_copy(update={"network": network})
     for key, path in tracker.own_code.items():
-        own, _ = traced(tracker.own_code, partial(load_own, key, path))
+        own, _ = load_traced(key, path)
         if not hasattr(own, "predict_batch") and (inspect.isclass(own) or not callable(own)):
             raise InputError(f"{path} is no function, and has no method predict_batch", key=key)
         if not hasattr(own, "calibrate"):

@@ -1,7 +1,7 @@
 """What made a result, besides its settings: digests of data and code, by what a user calls them."""
 
 from gazerig.common.digests import digest_of, remembered
-from gazerig.common.own_code import load_own, traced
+from gazerig.common.own_code import load_traced, traced
 from gazerig.common.settings import differences
 from gazerig.common.source_files import code_digests
 from gazerig.implicit.config import Viewing
@@ -62,10 +62,11 @@ def _of_tracker(tracker: TrackerKind) -> Digests:
         from gazerig.train3d.model_file import model_path
 
         return {"tracker.model": digest_of(model_path(tracker.model).read_bytes())}
-    if not (own := tracker.own_code):
-        return {}
-    _, digests = traced(own, lambda: [load_own(key, path) for key, path in own.items()])
-    return {f"code of {name}" if name in own else name: each for name, each in digests.items()}
+    return {
+        f"code of {name}" if name == key else name: digest
+        for key, path in tracker.own_code.items()
+        for name, digest in load_traced(key, path)[1].items()
+    }
 
 
 @remembered()

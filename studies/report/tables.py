@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 
-import pandas as pd
-
 from gazerig.common.settings import flatten, show
 from gazerig.common.words import signed
 from gazerig.studies.analysis.parameters import ANATOMY, explained_name
@@ -133,16 +131,15 @@ def _describe(results: Results, test_set: str) -> str:
     runs = [result for result in results.runs if test_set in result.run.test_data]
     tested = _agreed({each.run.test_data[test_set].place for each in runs})
     firsts = {each.run.arm: each.run for each in runs if each.run.calibrates}
-    places = {
-        _calibrated(run, test_set, results.pooled(arm, test_set)) for arm, run in firsts.items()
-    }
+    places = {_calibrated(results, run, test_set) for run in firsts.values()}
     calibrated = f". Calibration: {_agreed(places)}" if places else ""
     return f"Test set {test_set}: {tested}{calibrated}"
 
 
-def _calibrated(run: Run, test_set: str, errors: pd.DataFrame) -> str:
+def _calibrated(results: Results, run: Run, test_set: str) -> str:
     place = run.calibrated_in(test_set)
     if isinstance(place, Recorded):
+        errors = results.pooled(run.arm, test_set)
         if "calibrated_in" not in errors:
             return f"in {place.place}"
         people = errors.groupby("calibrated_in", observed=True)["person"].nunique()

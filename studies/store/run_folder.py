@@ -9,9 +9,9 @@ from typing import Any
 
 from gazerig.common.digests import digest_of, text_digest
 from gazerig.common.folders import write_whole
+from gazerig.common.images import is_whole_png
 from gazerig.studies.plan.run import Run
 
-PNG_END = b"IEND\xaeB`\x82"
 Record = dict[str, Any]
 
 
@@ -82,7 +82,7 @@ class RunFolder:
         # Version 0.1.0 kept no digests.
         if path == self.viewing:
             return zipfile.is_zipfile(path)
-        return path.read_bytes().endswith(PNG_END if path == self.examples else b"\n")
+        return is_whole_png(path) if path == self.examples else path.read_bytes().endswith(b"\n")
 
     def damaged_file(self, run: Run | None) -> Path | None:
         """The first that the report needs and cannot trust. It can do without the others."""

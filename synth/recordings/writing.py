@@ -14,7 +14,7 @@ import tomli_w
 
 from gazerig.common.errors import InputError
 from gazerig.common.folders import claim, read_json, write_marker, write_whole, writing_whole
-from gazerig.common.images import encode_png, read_image
+from gazerig.common.images import encode_png, is_whole_png, read_image
 from gazerig.common.settings import Table, differences, show
 from gazerig.common.threads import share_out
 from gazerig.synth.recordings import LABELS
@@ -28,7 +28,6 @@ CAMERA = "camera.yml"
 ROWS = "rows"
 """The recipe's key for the length of the last table that was finished."""
 MAX_FRAMES = 10_000_000
-PNG_END = b"IEND\xaeB`\x82"
 LABEL_CHUNK = 256
 IMAGE_CHUNK_PIXELS = 8_000_000
 FRAMES_REDRAWN = 3
@@ -81,15 +80,7 @@ def _path(kind: str, index: int) -> str:
 
 
 def _has(folder: Path, index: int) -> bool:
-    return all(_is_whole(folder / _path(kind, index)) for kind in ("image", "mask"))
-
-
-def _is_whole(png: Path) -> bool:
-    if not png.exists():
-        return False
-    with png.open("rb") as file:
-        file.seek(max(png.stat().st_size - len(PNG_END), 0))
-        return file.read() == PNG_END
+    return all(is_whole_png(folder / _path(kind, index)) for kind in ("image", "mask"))
 
 
 def _write_images(scene: Scene, indices: list[int], seed: int, folder: Path) -> None:

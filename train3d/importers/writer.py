@@ -36,7 +36,7 @@ class Dropped(NamedTuple):
 
 
 Frame = dict[str, Any]
-"""A row of `labels.csv`. A `ImageFile` in it is written, and its path takes its place."""
+"""A row of `labels.csv`. An `ImageFile` in it is written, and its path takes its place."""
 
 
 class Portion(NamedTuple):

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from gazerig.common.errors import InputError
-from gazerig.geometry import Camera, Ray
+from gazerig.geometry import Camera
 from gazerig.geometry.vectors import FloatArray, norm
-from gazerig.train3d.calibration import Encoded, by_frame, fit_parameters
+from gazerig.train3d.calibration import Encoded, fit_parameters, rays_by_frame
 from gazerig.train3d.frames import CaptureLike
 from gazerig.train3d.model_file import Model
 from gazerig.train3d.personal.checks import implausibility, misfit
@@ -78,14 +78,11 @@ class CalibrationFrames:
     def fitted_to(self, targets_mm: FloatArray, person: str | None) -> PersonalCalibration:
         """From (frames, eyes, 3) targets, those of the dropped frames included."""
         frames, shown_mm = self.frames, np.delete(targets_mm, list(self.dropped), axis=0)
-        seen_mm, average = shown_mm + self.unseen, frames.rays()
-        check_against_targets(
-            Ray(by_frame(average.origin_mm), by_frame(average.direction)), seen_mm
-        )
+        seen_mm = shown_mm + self.unseen
+        check_against_targets(rays_by_frame(frames.rays()), seen_mm)
         parameters = fit_parameters(frames, seen_mm)
-        misses_deg = np.ma.masked_invalid(frames.rays(parameters).miss_deg(frames.by_eye(seen_mm)))[
-            0
-        ]
+        (each_deg,) = frames.rays(parameters).miss_deg(frames.by_eye(seen_mm))
+        misses_deg = np.ma.masked_invalid(each_deg)
         errors_deg = np.ma.masked_invalid(norm(misses_deg.filled(np.nan)))
         calibration = self.record(parameters[0], _residuals(shown_mm, errors_deg), person)
         left_over_deg = float(np.linalg.norm(np.ma.median(misses_deg, axis=1).filled(0)))

@@ -19,6 +19,7 @@ from gazerig.common.errors import InputError
 from gazerig.common.folders import write_whole, writing_whole
 from gazerig.common.source_files import code_digest
 from gazerig.geometry import Camera, CropSize, CropSizes, View, normalise
+from gazerig.geometry.normalisation import rough_origins_mm
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.labels import jitter
 from gazerig.synth.recordings import Recordings
@@ -100,7 +101,7 @@ class CropStore:
 
     def rough_origin_mm(self, rows: IndexArray) -> FloatArray:
         records = self.records[rows]
-        return records["view_from_cam"][..., 2, :] * records["rough_distance_mm"][:, None, None]
+        return rough_origins_mm(records["view_from_cam"], records["rough_distance_mm"])
 
 
 def _read_reasons(path: Path) -> dict[int, str] | None:

@@ -19,7 +19,6 @@ from gazerig.synth.recordings import LABELS, Recordings
 from gazerig.synth.scene.placement import CAMERA_AXIS
 from gazerig.synth.scene.sections import Rig
 from gazerig.synth.streams import Streams
-from gazerig.train3d.config import Training
 from gazerig.train3d.sources.identity import individuals, numbered_alike, open_dataset
 from gazerig.train3d.sources.scenes import Lights
 
@@ -81,8 +80,8 @@ class Recorded(Settings):
         others = {f"dataset {PurePath(f).name}": open_dataset(f).digest for f in self.tested_on}
         return {"dataset": open_dataset(self.folder).digest} | others
 
-    def training_people(self, config: Training) -> int:
-        return min(config.people, self.open().people[self.splits() == "train"].nunique())
+    def training_people(self, samples: int) -> int:
+        return self.open().people[self.splits() == "train"].nunique()
 
     def test_size(self, samples: int) -> tuple[int, int]:
         """The numbers of frames and of people."""

@@ -1,6 +1,5 @@
 """A scene's frames, rendered as they are needed."""
 
-import math
 import time
 import warnings
 from collections.abc import Iterator
@@ -197,7 +196,7 @@ class SceneTraining:
     def __init__(self, source: SceneSource, config: Training, is_personal: bool) -> None:
         self.source, self.config, self.is_personal = source, config, is_personal
         self.clock, self.dropped = source.clock, dict[int, str]()
-        self.people = math.ceil(config.set_size(source.scene) / source.scene.people.frames_each)
+        self.people = config.set_people(source.scene)
 
     def batches(self, first_step: int) -> Iterator[Examples]:
         source, config = self.source, self.config

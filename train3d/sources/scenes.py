@@ -9,7 +9,6 @@ from gazerig.common.words import signed
 from gazerig.geometry.vectors import norm
 from gazerig.synth import Scene
 from gazerig.synth.scene.sections import Rig
-from gazerig.train3d.config import Training
 
 BRIGHT_PUPIL_LIGHT_MM = 15
 """A light within this distance of the lens makes the pupil brighter than the iris."""
@@ -44,8 +43,9 @@ class Rendered(Scene):
         where = "on the screen" if targets.use_screen and depths == "0" else f"{how} {depths} mm"
         return f"{self.eyes}, targets {where}"
 
-    def training_people(self, config: Training) -> int:
-        return -(-config.set_size(self) // self.people.frames_each)
+    def training_people(self, samples: int) -> int:
+        """The most that it can give."""
+        return -(-samples // self.people.frames_each)
 
     def test_size(self, samples: int) -> tuple[int, int]:
         """The numbers of frames and of people."""

@@ -53,9 +53,8 @@ def check_training(network: Network, config: Training, scene: Scene | None) -> N
         "lower it or network.eye_px",
     )
     if scene:
-        people = -(-config.set_size(scene) // scene.people.frames_each)
         _at_most(
-            people * 2 * network.calibration_parameters,
+            config.set_people(scene) * 2 * network.calibration_parameters,
             MOST_PERSONAL_PARAMETERS,
             "train.samples",
             "its people have {} personal parameters",
