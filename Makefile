@@ -1,11 +1,11 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell read version < .python-version; echo $$version)
 OUT ?= results/supplement
 CUDA ?= $(shell command -v nvidia-smi 2>/dev/null)
 ROOMS := common geometry synth train3d implicit trackers studies
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install study test floors links lint bench docs viewer
+.PHONY: install study test links lint bench docs viewer
 
 install: .venv/installed $(if $(CUDA),.venv/installed-cuda)
 
@@ -23,9 +23,6 @@ study: install
 
 test: install
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
-
-floors: install
-	$(BIN)/python tests/floors.py $(ARGS)
 
 links:
 	@for room in $(ROOMS); do test -f gazerig/$$room/__init__.py || { \

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,11 +13,10 @@ SETTLED_NS = 2 * 10**9
 """File times are this coarse on some disks, so a newer file could change and keep its time."""
 ABSENT = 0
 
-F = TypeVar("F", bound=Callable[..., Any])
 _memories: list[Callable[[], None]] = []
 
 
-def remembered(most: int | None = None) -> Callable[[F], F]:
+def remembered[F: Callable[..., Any]](most: int | None = None) -> Callable[[F], F]:
     """A cache of something that is read from files. It lasts until `look_again`."""
 
     def decorate(function: F) -> F:

@@ -9,13 +9,12 @@ from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from gazerig.common.digests import digest_of, remembered, text_digest
 from gazerig.common.errors import InputError
 from gazerig.common.source_files import PACKAGE, find_module, imported_by
 
-T = TypeVar("T")
 INSTALLED = {"site-packages", "dist-packages"}
 STANDARD_LIBRARY = tuple({sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib")})
 
@@ -64,7 +63,7 @@ def blaming(key: str, path: str) -> Iterator[None]:
         raise InputError(f"{path} raised {type(error).__name__}: {error}", key=key) from error
 
 
-def call_own(key: str, path: str, argument: Any, expected: type[T]) -> T:
+def call_own[T](key: str, path: str, argument: Any, expected: type[T]) -> T:
     with blaming(key, path):
         made = load_own(key, path)(argument)
     if not isinstance(made, expected):
@@ -74,7 +73,7 @@ def call_own(key: str, path: str, argument: Any, expected: type[T]) -> T:
     return made
 
 
-def traced(paths: Mapping[str, str], build: Callable[[], T]) -> tuple[T, dict[str, str]]:
+def traced[T](paths: Mapping[str, str], build: Callable[[], T]) -> tuple[T, dict[str, str]]:
     """Build from the files as they are now, and give a digest of each that it has or may run.
 
     The user's modules are hidden meanwhile, so those that are loaded afterwards are the build's.

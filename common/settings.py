@@ -7,14 +7,14 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeAlias, TypeVar, get_args
+from typing import Annotated, Any, Self, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from gazerig.common.errors import InputError
 
-Table: TypeAlias = dict[str, Any]
+type Table = dict[str, Any]
 MAX_FILE_BYTES = 1_000_000
 BARE_WORD = re.compile(
     r"(?<=[\[,])\s*(?!(?:true|false)\b)([^-+\d\s\[\]{}\"',][^\[\]{},]*?)\s*(?=[],])"

@@ -1,14 +1,14 @@
 """Vector algebra on the last axis, written once for NumPy arrays and torch tensors."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
-FloatArray: TypeAlias = NDArray[np.floating[Any]]
-Array: TypeAlias = Any
+type FloatArray = NDArray[np.floating[Any]]
+type Array = Any
 """A NumPy array or a torch tensor. A function returns the kind that it was given."""
 
 

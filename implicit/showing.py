@@ -74,7 +74,7 @@ def _shown(
     """A picture's map, and its size in degrees. With no width, it is as large as fits."""
     if isinstance(source, MapSource):
         size_deg = _size_deg(name, image_size_px(name), width_deg, screen_deg)
-        return source.density(name, size_deg.max()), size_deg
+        return source.density(name, float(size_deg.max())), size_deg
     if name not in source:
         raise InputError(f"maps: has none for the stimulus {name}")
     size_px = image_size_px(name) if name.is_file() else None

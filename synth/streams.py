@@ -8,7 +8,7 @@ import math
 import zlib
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,9 @@ from scipy.special import ndtri
 
 from gazerig.geometry.vectors import FloatArray
 
-Split: TypeAlias = Literal["train", "validation", "test"]
+type Split = Literal["train", "validation", "test"]
 """Each split has its own people and frames."""
-IndexArray: TypeAlias = NDArray[np.int64]
+type IndexArray = NDArray[np.int64]
 
 TAIL_SD = 3.5
 """Normal draws stop here, so that every eye can be built. It costs 0.04% of the SD."""

@@ -3,11 +3,15 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from collections import Counter
+from itertools import chain
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from commands import gazerig
 
@@ -64,7 +68,7 @@ def test_the_cuda_extra_resolves_beside_the_default_linux_torch(pinned):
 
 @pytest.mark.parametrize("has_gpu", [True, False])
 def test_make_installs_the_cuda_extra_where_there_is_a_gpu(tmp_path, has_gpu):
-    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+    for name in ("Makefile", "pyproject.toml", "constraints.txt", ".python-version"):
         shutil.copy(ROOT / name, tmp_path)
     if has_gpu:
         (tmp_path / "nvidia-smi").touch(0o755)
@@ -78,6 +82,16 @@ def test_the_command_line_describes_an_argument_and_asks_for_a_missing_one():
     """Older versions of typer do neither beside a newer click."""
     assert "A scene, or a dataset's folder." in gazerig("train", "--help").output
     assert "Missing argument" in gazerig("train").output
+
+
+def test_each_lower_bound_is_the_version_that_is_tested():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = [lines for name, lines in project["optional-dependencies"].items() if name != "dev"]
+    pins = map(Requirement, (ROOT / "constraints.txt").read_text("utf-8").splitlines()[1:])
+    tested = {canonicalize_name(pin.name): str(pin.specifier).removeprefix("==") for pin in pins}
+    for wanted in map(Requirement, chain(project["dependencies"], *extras)):
+        (lowest,) = (bound.version for bound in wanted.specifier if bound.operator == ">=")
+        assert lowest == tested[wanted.name], wanted
 
 
 def test_no_two_classes_share_a_name():

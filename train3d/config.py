@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -14,7 +14,6 @@ from gazerig.synth.scene import Scene
 MAX_SAMPLES = 10**9
 FOR_DATASETS = {"train": {"jitter": 0.04}, "network": {"eye_interocular_px": 160}}
 """A dataset's frames repeat, so their detections are moved anew each time, within wider crops."""
-S = TypeVar("S", bound=Scene)
 CalibrationMethod = Literal["parameters", "offset", "affine", "svr", "implicit"]
 CropPixels = Annotated[Whole, Field(ge=8, le=512)]
 Side = Annotated[Whole, Field(ge=1, le=30)]
@@ -180,7 +179,7 @@ class Calibration(Settings):
     def frames(self) -> int:
         return self.targets * self.frames_each
 
-    def scene(self, test: S, conditions: Mapping[str, Any] = {}) -> S:
+    def scene[S: Scene](self, test: S, conditions: Mapping[str, Any] = {}) -> S:
         """The same people, in new poses, looking at the calibration targets."""
         targets = {"layout": "screen", "depths_mm": [0], "shared": True}
         if not conditions.get("targets", {}).get("points"):

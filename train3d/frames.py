@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,10 +28,9 @@ LEAST_FORWARD = 0.25  # about 75° off the axis
 FACE_DISTANCES_MM = (100, 5000)
 STAND_IN_RAYS = unit(np.array([[0.05, 0, 1], [-0.05, 0, 1]]))
 NETWORK_FIELDS = 5
-T = TypeVar("T")
 
 
-CaptureLike: TypeAlias = tuple[np.ndarray | str | PathLike[str], ArrayLike, Camera]
+type CaptureLike = tuple[np.ndarray | str | PathLike[str], ArrayLike, Camera]
 
 
 class Cropped(NamedTuple):
@@ -115,7 +114,7 @@ def to_inputs(crops: list[Cropped]) -> Inputs:
     return Inputs.of(eyes, face, View(view_from_cam, focal_px), rough_distance_mm)
 
 
-def _attempt(work: Callable[[Any], T], argument: Any) -> T | InputError:
+def _attempt[T](work: Callable[[Any], T], argument: Any) -> T | InputError:
     try:
         return work(argument)
     except InputError as error:

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import torch
 from torch import nn
@@ -21,7 +21,6 @@ from gazerig.train3d.sources.identity import Known
 
 FORMATS = ("gazerig-model-1", "gazerig-model-2")
 MODEL_NAME = "model.safetensors"
-M = TypeVar("M", bound=nn.Module)
 NETWORK, VIEWER, FAMILIAR = "", "viewer:", "familiar:"
 """Before the arrays' names. A model keeps the viewer that its limits were set with."""
 
@@ -94,6 +93,6 @@ def _part(arrays: Arrays, prefix: str) -> Arrays:
     return {name.removeprefix(prefix): arrays[name] for name in own}
 
 
-def _loaded(module: M, arrays: Arrays) -> M:
+def _loaded[M: nn.Module](module: M, arrays: Arrays) -> M:
     module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
     return module.eval()

@@ -178,7 +178,7 @@ class GazeNetwork(nn.Module):
         except Exception as error:
             shape = f"(batch, 1, {size_px[1]}, {size_px[0]})"
             raise InputError(f"network.trunk: fails on {shape} images: {error}") from error
-        return trunk.train().to(memory_format=torch.channels_last), features  # type: ignore[call-overload]
+        return trunk.train().to(memory_format=torch.channels_last), features
 
     def _head(self, inputs: int, outputs: int) -> nn.Sequential:
         config, head = self.config, nn.Sequential()

@@ -48,7 +48,7 @@ def gbvs(image: np.ndarray) -> FloatArray:
                 activation = (np.abs(cells[:, None] - cells) * near).sum(axis=1)
                 concentrated = activation * (nearer @ activation)
                 channels[channel] += concentrated / (concentrated.sum() + 1e-12) / len(features)
-    return cv2.GaussianBlur(channels.sum(axis=0).reshape(rows, columns), (0, 0), 0.7)
+    return np.asarray(cv2.GaussianBlur(channels.sum(axis=0).reshape(rows, columns), (0, 0), 0.7))
 
 
 def _features(level: FloatArray) -> list[list[np.ndarray]]:

@@ -103,7 +103,8 @@ class TrainingJob:
 
 def _for_rays_in_3d(scene: Scene) -> Table:
     """One plane lets the origin slide, and a shared target lets vergence stand in for it."""
-    targets, changes = scene.targets, Table()
+    targets = scene.targets
+    changes: Table = {}
     if targets.shared:
         changes["targets.shared"] = False
     if len(set(targets.depths_mm)) == 1:

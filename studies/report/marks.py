@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,10 +22,9 @@ from gazerig.studies.plan.arms import FLOOR, FLOOR_NAMES, ROUGH
 from gazerig.studies.report.style import COLOURS, FLOOR_COLOUR
 
 FLOOR_LINES: dict[str, Any] = {ROUGH: ":", FLOOR: "--"}
-T = TypeVar("T")
 
 
-def palette(names: Sequence[T], ordered: bool = False) -> dict[T, str]:
+def palette[T](names: Sequence[T], ordered: bool = False) -> dict[T, str]:
     if len(names) <= len(COLOURS) and not ordered:
         return dict(zip(names, COLOURS, strict=False))
     shades = colormaps["viridis" if ordered else "turbo"](np.linspace(0.03, 0.9, len(names)))
@@ -43,7 +42,7 @@ def colours(results: Results) -> dict[str, str]:
     )
 
 
-def some(names: Sequence[T], most: int) -> list[T]:
+def some[T](names: Sequence[T], most: int) -> list[T]:
     """Spread evenly from the first to the last."""
     places = np.unique(np.linspace(0, len(names) - 1, min(most, len(names))).round())
     return [names[int(place)] for place in places]

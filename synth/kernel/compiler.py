@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numba import njit, types
@@ -14,13 +14,12 @@ from numpy.typing import NDArray
 from gazerig.geometry import optics
 from gazerig.synth.scene import head_file
 
-Real: TypeAlias = Any
+type Real = Any
 """A float32 in the kernel. While a record is being filled, an array over frames."""
-Whole: TypeAlias = Any
+type Whole = Any
 """An integer of any width."""
-Floats: TypeAlias = NDArray[np.float32]
-Bytes: TypeAlias = NDArray[np.uint8]
-F = TypeVar("F", bound=Callable[..., Any])
+type Floats = NDArray[np.float32]
+type Bytes = NDArray[np.uint8]
 
 # The kernel's own files, and the two from which it takes constants.
 _SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
@@ -31,7 +30,7 @@ SOURCE_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES))
 _OPTIONS = {"fastmath": True, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """Compile into the caller, with every float literal and named float a float32.
 
     One float64 `0.5` would promote the arithmetic around it and halve the speed. A name is rebound
@@ -44,7 +43,7 @@ def inline(function: F) -> F:
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def entry_point(function: F) -> F:
+def entry_point[F: Callable[..., Any]](function: F) -> F:
     try:
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # numba found no folder that it may write to

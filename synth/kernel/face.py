@@ -1,6 +1,6 @@
 """The surface of the face, with the lids shut, and where a ray meets it."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ LOWEST_RELIEF = -45.0
 CELLS_PER_MM = 1 / MAP_CELL_MM
 MAP_MIDDLE = (MAP_CELLS - 1) / 2
 
-Baked: TypeAlias = Floats | None
+type Baked = Floats | None
 """A head's relief as a flattened square map, centred between the eyes, or else None."""
 
 

@@ -78,8 +78,8 @@ def draw_poses(
         raise InputError("indices: give one or more whole numbers from 0, such as range(256)")
     if seed < 0:
         raise InputError(f"seed: {seed} is negative; use a whole number from 0")
-    if split not in get_args(Split):
-        raise InputError(f"split: {split!r} is not one of {', '.join(get_args(Split))}")
+    if split not in get_args(Split.__value__):
+        raise InputError(f"split: {split!r} is not one of {', '.join(get_args(Split.__value__))}")
     frame = Streams(seed, split, index.astype(np.int64), scene.people.recording)
     person = Streams(seed, split, frame.indices // scene.people.frames_each)
 

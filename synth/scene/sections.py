@@ -42,7 +42,7 @@ ANATOMY_LIMITS = {
 }
 
 
-def _not_metres(lengths_mm: T) -> T:
+def _not_metres[T](lengths_mm: T) -> T:
     if 0 < np.abs(np.asarray(lengths_mm)).max() < 1:
         raise ValueError("these look like metres; give millimetres")
     return lengths_mm

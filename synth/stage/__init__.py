@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from gazerig.synth.scene.lens import window_centres_px
 DARK_PUPIL_TONE = 0.05
 BRIGHT_PUPIL_SD_DEG = 1.5
 """The retina sends light back the way that it came, in a cone of about this spread."""
-
-R = TypeVar("R", bound=tuple[Any, ...])
 
 
 @dataclass(frozen=True)
@@ -147,7 +145,7 @@ class Stage:
         return glow * returned * (rig.bright_pupil and rig.spectrum == "infrared")
 
 
-def _one_side(record: R, side: int) -> R:
+def _one_side[R: tuple[Any, ...]](record: R, side: int) -> R:
     """One eye's column of a record whose fields are (frames, eyes) or (frames, 1)."""
     fields = (
         _one_side(field, side) if isinstance(field, tuple) else field[:, side % field.shape[1]]

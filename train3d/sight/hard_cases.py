@@ -85,7 +85,7 @@ def _rig_traits(stage: Stage) -> FloatArray:
 def _any_rig(rng: Generator) -> Scene:
     lights_mm = rng.uniform(-1, 1, (rng.choice([1, 1, 2]), 3)) * (380, 260, 0)
     if rng.random() < 0.75:  # most rigs have pairs, and many pairs are level with the camera
-        others_mm = lights_mm * (-1, rng.choice([-1, 1]), 1)
+        others_mm = lights_mm * np.array([-1, rng.choice([-1, 1]), 1])
         lights_mm = np.concatenate([lights_mm, others_mm]) * (1, rng.random() < 0.6, 1)
     rig = {
         "focal_px": np.exp(rng.triangular(np.log(450), np.log(4000), np.log(6000))),

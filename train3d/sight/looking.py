@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,6 @@ from gazerig.train3d.sight.mirroring import SKIN_CROPS
 
 BATCH_FRAMES = 256
 SKIN_FRAMES = 3
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Sighted:
         return np.array([each.eyes for each in crops if isinstance(each, Cropped)])
 
 
-def in_batches(captures: Iterable[T]) -> Iterator[list[T]]:
+def in_batches[T](captures: Iterable[T]) -> Iterator[list[T]]:
     remaining = iter(captures)
     while some := list(islice(remaining, BATCH_FRAMES)):
         yield some

@@ -82,7 +82,7 @@ class Viewer(nn.Module):
             nn.SiLU(),
             nn.Linear(HEAD_WIDTH, len(Look) + 2 * len(TRAITS)),
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, windows: np.ndarray) -> Outputs:
         """From uint8 (..., height, width)."""

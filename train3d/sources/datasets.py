@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import PurePath
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -53,7 +53,11 @@ class Recorded(Settings):
     @classmethod
     def of(cls, folder: str, scene_keys: Table, is_lit: bool = False) -> tuple[Self, list[str]]:
         """Also the dotted scene keys that this dataset cannot honour. `is_lit` needs `lights`."""
-        recordings, unused, chosen = open_dataset(folder), dict(scene_keys), Table(folder=folder)
+        recordings, unused, chosen = (
+            open_dataset(folder),
+            dict(scene_keys),
+            dict[str, Any](folder=folder),
+        )
         if recordings.true_rays and "targets.depths_mm" in unused:
             chosen["depths_mm"] = unused.pop("targets.depths_mm")
         if "glintless_image" in recordings.table and "rig.glints" in unused:

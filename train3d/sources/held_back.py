@@ -76,7 +76,7 @@ def _divided(recorded: Recorded, testing: Testing, calibration: Calibration) -> 
             visit = _in_order(table["target_id"].iloc[places])
         else:
             visit = np.cumsum(np.r_[0, np.diff(targets_mm[own], axis=0).any(axis=(1, 2))])
-        held_visits = min(testing.held_targets, (visit.max() + 1) // 2)
+        held_visits = min(testing.held_targets, (int(visit.max()) + 1) // 2)
         held = np.flatnonzero(visit < min(calibration.targets, held_visits))
         shown = np.array([(visit[:place] == visit[place]).sum() for place in held], int)
         yield HeldBack(own[held[shown < calibration.frames_each]], own[visit >= held_visits])

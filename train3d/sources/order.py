@@ -3,15 +3,12 @@
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.streams import IndexArray, Streams
 from gazerig.train3d.config import Training
-
-T = TypeVar("T")
 
 
 def step_count(config: Training) -> int:
@@ -39,7 +36,7 @@ def shuffled(positions: IndexArray, size: int, seed: int) -> IndexArray:
     return indices
 
 
-def prefetched(items: Iterator[T]) -> Iterator[T]:
+def prefetched[T](items: Iterator[T]) -> Iterator[T]:
     """Make each item on a second thread while the last one is in use."""
     with ThreadPoolExecutor(1) as pool:
         pending = pool.submit(next, items, None)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
 from types import MappingProxyType
-from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,7 @@ from gazerig.train3d.sources.scenes import Lights
 
 SHUT_MM = 1e-3
 """A lid opening of 0, but for rounding."""
-Columns: TypeAlias = Mapping[str, Any]
+type Columns = Mapping[str, Any]
 """For a table with a row for each eye: values that broadcast to (frames, eyes)."""
 
 
@@ -125,7 +125,7 @@ class Tracked(NamedTuple):
     notes: Columns = MappingProxyType({})
 
 
-Track: TypeAlias = Callable[[Footage], Tracked]
+type Track = Callable[[Footage], Tracked]
 
 
 class TrainingData(Protocol):
