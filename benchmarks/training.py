@@ -19,7 +19,7 @@ from gazerig.synth import Scene
 from gazerig.synth.recordings.writing import render_dataset
 from gazerig.trackers.network import NetworkMethod
 from gazerig.trackers.scoring import evaluate
-from gazerig.train3d.config import FOR_DATASETS, Calibration, Network, Testing, Training
+from gazerig.train3d.config import EXTRA_JITTER, Calibration, Network, Testing, Training
 from gazerig.train3d.losses import miss_mm
 from gazerig.train3d.network import GazeNetwork
 from gazerig.train3d.sources.datasets import Recorded
@@ -114,10 +114,10 @@ def compiling() -> None:
 def files() -> None:
     torch.set_num_threads(1)
     network, scene = (
-        Network.parse(FOR_DATASETS["network"]),
+        Network(),
         SCENE.changed({"people.frames_each": 50}),
     )
-    config = Training.parse(FOR_DATASETS["train"] | ONE_VALIDATION | {"samples": 4800})
+    config = Training.parse(EXTRA_JITTER["train"] | ONE_VALIDATION | {"samples": 4800})
     with tempfile.TemporaryDirectory() as folder:
         render_dataset(scene, 1000, Path(folder, "data"), SEED)
         started, recorded = time.perf_counter(), Recorded(folder=f"{folder}/data")

@@ -31,6 +31,11 @@ class CropSize(NamedTuple):
     """How far apart the two detections lie at the crop's scale."""
 
     @property
+    def mm_per_px(self) -> float:
+        """On an average face."""
+        return MEAN_INTEROCULAR_MM / self.interocular_px
+
+    @property
     def centre_px(self) -> FloatArray:
         return (np.array([self.width_px, self.height_px]) - 1) / 2
 

@@ -24,7 +24,7 @@ class Metric(NamedTuple):
     each: Callable[[FloatArray], FloatArray] = np.asarray
     """From the column to what the statistic takes."""
     about: Literal["target", "direction", "origin"] = "target"
-    """`origins = false` shows only the first. The floors stand beside the last."""
+    """`origins = false` shows only the first. The baseline and floor stand beside the last."""
     headline: int = 0
     """Its rank among those that arms are compared in unasked."""
     limits: tuple[float, float] = (0, math.inf)

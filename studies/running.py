@@ -57,7 +57,7 @@ def run_study(
             queued |= {run.name for run in waiting}
         elif grouped:
             pool = Pool(folder, grouped, jobs, usable_gpus(waiting))
-            with progress({name: runs[0].work for name, runs in grouped.items()}) as update:
+            with progress(pool.work) as update:
                 failures = pool.run(update)
         results = Results.read(folder)
         unfinished = {name: failures.get(name, why) for name, why in results.failures.items()}

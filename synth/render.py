@@ -27,7 +27,12 @@ from gazerig.synth.scene.lens import pixel_grid, undistorted_grid
 from gazerig.synth.stage import Stage
 from gazerig.synth.stage.casting import Picture, cast, viewports
 from gazerig.synth.stage.glints import Glints
+from gazerig.synth.stage.memo import Memo
 from gazerig.synth.streams import IndexArray, Split
+
+COARSEST_MM_PER_PX = 2.0
+"""The kernel blurs edges but not shading, so a coarser crop is drawn at twice its size."""
+HALVING_VARIANCE_PX2 = 3 / 16
 
 
 @dataclass(frozen=True)
@@ -74,11 +79,13 @@ def render_crops(
     offsets: FloatArray | None = None,
     threads: int | None = None,
     device: str = "cpu",
+    memo: Memo | None = None,
 ) -> Crops:
     """The normalised crops of these samples, drawn directly: no frame, and no warp.
 
     `offsets` (frames, eyes, 2) moves the detections further, in units of their interocular
     distance, as training does for augmentation. On a CUDA device the images are torch tensors.
+    Calls that share a `memo` draw equal pictures once, and must not write to them.
     """
     stage = Stage(scene, draw_poses(scene, indices, seed, split))
     glints, detections_px = Glints(stage), detect_eyes(stage)
@@ -90,10 +97,14 @@ def render_crops(
         cam_from_px = view.view_from_cam.mT @ _from_pixels(view.focal_px[..., None], size.centre_px)
         shrink = stage.camera.focal_px.mean() / view.focal_px
         filter_px2 = filter_variance_px2(shrink)
-        pixels = pixel_grid(size.width_px, size.height_px)[None]
-        return _draw(
-            glints, name, cam_from_px, filter_px2, pixels, threads=threads, device=device
-        ).grey
+        pixels = pixel_grid(size.width_px, size.height_px)
+        if is_coarse := size.mm_per_px > COARSEST_MM_PER_PX:
+            fine = pixel_grid(2 * size.width_px + 2, 2 * size.height_px + 2)
+            pixels = (fine / 2 - 0.75).astype(np.float32)
+            filter_px2 = np.maximum(filter_px2 - HALVING_VARIANCE_PX2 * shrink**2, 0)
+        options = {"threads": threads, "device": device, "memo": memo}
+        grey = _draw(glints, name, cam_from_px, filter_px2, pixels[None], **options).grey
+        return _halved(grey) if is_coarse else grey
 
     face = draw("face", views.face[:, None], sizes.face)[:, 0]
     return Crops(draw("eyes", views.eyes, sizes.eye), face, views, stage.poses)
@@ -148,6 +159,16 @@ def _from_pixels(focal_px: FloatArray, centre_px: FloatArray) -> FloatArray:
     matrix = np.tile(np.eye(3), (*focal_px.shape[:-1], 1, 1))
     matrix[..., [0, 1], [0, 1]], matrix[..., :2, 2] = 1 / focal_px, -centre_px / focal_px
     return matrix
+
+
+def _halved(grey: Array) -> Array:
+    """(frames, views, 2 × height + 2, 2 × width + 2), filtered by 1, 3, 3, 1 each way."""
+    xp = array_namespace(grey)
+    sums = xp.astype(grey, xp.int16)
+    for _ in range(2):
+        outer, inner = sums[:, :, :-2:2] + sums[:, :, 3::2], sums[:, :, 1:-1:2] + sums[:, :, 2::2]
+        sums = (outer + 3 * inner).swapaxes(2, 3)
+    return xp.astype((sums + 32) // 64, xp.uint8)
 
 
 def _draw(

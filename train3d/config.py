@@ -1,8 +1,8 @@
 """Settings of the network and of its training. The defaults are the small, fast ones."""
 
 import math
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator
 
@@ -12,10 +12,11 @@ from gazerig.geometry import CropSize, CropSizes
 from gazerig.synth.scene import Scene
 
 MAX_SAMPLES = 10**9
-FOR_DATASETS = {"train": {"jitter": 0.04}, "network": {"eye_interocular_px": 160}}
-"""A dataset's frames repeat, so their detections are moved anew each time, within wider crops."""
+EXTRA_JITTER = {"train": {"jitter": 0.04}}
+"""For a dataset, whose frames repeat, and for a tracker, which will meet a real detector."""
 CalibrationMethod = Literal["parameters", "offset", "affine", "svr", "implicit"]
 CropPixels = Annotated[Whole, Field(ge=8, le=512)]
+WindowSide = Annotated[Number, Field(ge=4, le=60)]
 Side = Annotated[Whole, Field(ge=1, le=30)]
 Layer = tuple[
     Annotated[Whole, Field(ge=1, le=1024)],
@@ -24,25 +25,45 @@ Layer = tuple[
 ]
 
 
+def layer_sizes(
+    layers: Sequence[tuple[int, int, int]], size_px: tuple[int, int], in_window: bool
+) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+    """The padding and the output's size of each plain layer, across and down.
+
+    A crop is padded until every pixel is covered. A window is not, as its middle is what counts.
+    """
+    for _, kernel, stride in layers:
+        cells = [1 if in_window else -(-side // stride) for side in size_px]
+        across, down = (
+            max(((count - 1) * stride + kernel - side + 1) // 2, 0)
+            for count, side in zip(cells, size_px, strict=True)
+        )
+        size_px = (
+            (size_px[0] + 2 * across - kernel) // stride + 1,
+            (size_px[1] + 2 * down - kernel) // stride + 1,
+        )
+        yield (across, down), size_px
+
+
 class Network(Settings):
     trunk: str = "plain"
     """`plain` (the convolutions below), the paper's `resnet18`, or your own as `module:name`."""
     model: str | None = None
     """A whole network of your own, as `module:name`."""
     eye_layers: tuple[Layer, ...] = Field(
-        ((32, 4, 4), (32, 3, 1), (32, 3, 1), (64, 3, 2), (64, 3, 1), (64, 3, 2)),
-        min_length=1,
-        max_length=16,
+        ((32, 8, 4), (32, 3, 1), (48, 3, 2), (96, 3, 1)), min_length=1, max_length=16
     )
     """Channels, kernel size and stride of each layer in the eyes' plain trunk."""
     face_layers: tuple[Layer, ...] = Field(
         ((16, 4, 4), (32, 3, 2), (32, 3, 2)), min_length=1, max_length=16
     )
     """The same for the face's."""
-    eye_px: tuple[CropPixels, CropPixels] = (64, 48)
+    eye_px: tuple[CropPixels, CropPixels] = (104, 64)
     """Width and height of an eye crop."""
-    eye_interocular_px: Number = Field(280.0, ge=16, le=2000)
+    eye_interocular_px: Number = Field(213.0, ge=16, le=2000)
     """Distance between the eye detections at an eye crop's scale."""
+    window_mm: tuple[WindowSide, WindowSide] | Literal[False] = (14.2, 11.8)
+    """The part of an eye crop that the plain trunk sees, about the pupil. `false` is all of it."""
     face_px: tuple[CropPixels, CropPixels] = (48, 12)
     """Width and height of the face crop."""
     face_interocular_px: Number = Field(20.0, ge=4, le=2000)
@@ -59,8 +80,8 @@ class Network(Settings):
     """Whether the last layers start near zero, with the distance correction c at 1."""
     direction_over_c: bool = True
     """Whether the 2D direction is divided by c, so that c pivots the ray at the camera's plane."""
-    distance_from: Literal["both", "own", "mixed"] = "both"
-    """The eyes that c sees: `both`, only its `own`, or in training two `mixed` across frames."""
+    distance_from: Literal["both", "own", "mixed"] = "own"
+    """The eyes that c sees: its `own`, the paper's `both`, or in training two `mixed` frames'."""
     fixed_origin: bool = False
     """Whether the origin stays at the detection and the rough distance, as one plane requires."""
     calibration_parameters: Whole = Field(0, ge=0, le=32)
@@ -87,6 +108,23 @@ class Network(Settings):
             raise ValueError("a kernel smaller than its stride would skip pixels; enlarge it")
         return layers
 
+    @classmethod
+    def stored(cls, table: Mapping[str, Any]) -> Self:
+        """From a file that spells out every key that there was. 0.1.0 had no window."""
+        return cls.model_validate({"window_mm": False, **table})
+
+    @property
+    def window_px(self) -> tuple[int, int] | None:
+        """In whole strides of the first layer, and within the crop."""
+        if self.trunk != "plain" or not self.window_mm:
+            return None
+        stride, mm_per_px = self.eye_layers[0][2], self.crop_sizes.eye.mm_per_px
+        width, height = (
+            stride * max(min(round(side_mm / mm_per_px / stride), crop_px // stride), 1)
+            for side_mm, crop_px in zip(self.window_mm, self.eye_px, strict=True)
+        )
+        return width, height
+
     @property
     def own_code(self) -> dict[str, str]:
         """The import paths that it names, by key."""
@@ -102,7 +140,7 @@ class Network(Settings):
 
 
 class Training(Settings):
-    samples: Whole = Field(190_000, ge=4, le=MAX_SAMPLES)
+    samples: Whole = Field(120_000, ge=4, le=MAX_SAMPLES)
     """Samples seen, repeats included."""
     people: Whole = Field(MAX_SAMPLES, ge=1, le=MAX_SAMPLES)
     """Most people to train on. Once their frames are used up, they repeat in a new order."""
@@ -110,12 +148,12 @@ class Training(Settings):
     """Samples of other people, on which the weights to keep are chosen."""
     validations: Whole = Field(8, ge=1, le=10_000)
     """Number of evenly spaced validations."""
-    batch_size: Whole = Field(96, ge=4, le=8192)
+    batch_size: Whole = Field(64, ge=4, le=8192)
     """Samples in a step."""
     optimiser: Literal["muon", "adam"] = "muon"
     """`muon` orthogonalises the hidden layers' updates, and leaves the rest to Adam."""
-    learning_rate: Number = Field(5e-3, gt=0, le=1)
-    """Peak learning rate."""
+    learning_rate: Number = Field(4e-3, gt=0, le=1)
+    """Peak learning rate. `muon` gives convolutions 4 times it, and very wide layers a fifth."""
     schedule: Literal["warm-up-decay", "constant"] = "warm-up-decay"
     """`warm-up-decay` rises for 5% of the steps, then falls linearly to zero."""
     weight_decay: Number = Field(0.05, ge=0, le=1)
@@ -135,7 +173,7 @@ class Training(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` uses a CUDA GPU if there is one."""
     threads: Whole | None = Field(None, ge=1, le=1024)
-    """CPU threads, which change the last digits. Unset: one in a study, all in `gazerig train`."""
+    """CPU threads, which change the last digits. Unset: one, but all to `train` a `resnet18`."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the trunks in training. `auto` is bfloat16 where the hardware has it."""
     compile: bool | None = None

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from gazerig.geometry import CropSize
-from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.geometry.vectors import norm
 from gazerig.train3d.config import Training
 from gazerig.train3d.network import Prediction
@@ -37,10 +36,9 @@ def penalties_mm(
     prediction: Prediction, examples: Examples, crop: CropSize, config: Training
 ) -> Tensor:
     """Everything in the loss but the miss distance."""
-    mm_per_px = MEAN_INTEROCULAR_MM / crop.interocular_px
-    hinges_mm = mm_per_px * origin_hinge_px(prediction.origin_px, crop)
+    hinges_mm = crop.mm_per_px * origin_hinge_px(prediction.origin_px, crop)
     hinges_mm += distance_hinge_mm(prediction.correction, examples.inputs.rough_distance_mm)
-    iris_mm = mm_per_px * iris_distance_px(prediction.origin_px, examples.iris_px)
+    iris_mm = crop.mm_per_px * iris_distance_px(prediction.origin_px, examples.iris_px)
     total_mm = config.hinge_weight * hinges_mm + config.iris_weight * iris_mm
     if examples.origin_mm is None:
         return total_mm

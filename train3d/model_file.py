@@ -1,6 +1,7 @@
 """`model.safetensors`: the weights, with their settings and what is known of their limits."""
 
 import hashlib
+import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +20,7 @@ from gazerig.train3d.sight.judging import Sight
 from gazerig.train3d.sight.viewer import Viewer
 from gazerig.train3d.sources.identity import Known
 
-FORMATS = ("gazerig-model-1", "gazerig-model-2")
+FORMATS = ("gazerig-model-1", "gazerig-model-2", "gazerig-model-3")
 MODEL_NAME = "model.safetensors"
 NETWORK, VIEWER, FAMILIAR = "", "viewer:", "familiar:"
 """Before the arrays' names. A model keeps the viewer that its limits were set with."""
@@ -55,7 +56,7 @@ class Model:
         """From a model file, or a folder that holds one. Its own code runs only if trusted."""
         path = model_path(path)
         arrays, metadata = read_tensors(path, "model", FORMATS)
-        config = Network.model_validate_json(metadata["network"])
+        config = Network.stored(json.loads(metadata["network"]))
         if config.own_code and not trust_code:
             raise InputError(
                 f"{path}: needs the code in {' and '.join(config.own_code.values())}; "
@@ -81,7 +82,7 @@ def read_settings(path: str | Path) -> tuple[Network, Known | None]:
     """Without running any code that it names. Format 1 does not say who trained it."""
     _, metadata = read_tensors(model_path(path), "model", FORMATS)
     known = Known.model_validate_json(metadata["known"]) if "known" in metadata else None
-    return Network.model_validate_json(metadata["network"]), known
+    return Network.stored(json.loads(metadata["network"])), known
 
 
 def _arrays(module: nn.Module) -> Arrays:

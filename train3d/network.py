@@ -10,10 +10,11 @@ from torch import Tensor, nn
 
 from gazerig.common.errors import InputError
 from gazerig.common.own_code import call_own
-from gazerig.geometry import Ray, View, gaze_ray
+from gazerig.geometry import CropSize, Ray, View, gaze_ray
 from gazerig.geometry.vectors import Array
 from gazerig.train3d import trunks
-from gazerig.train3d.config import Network
+from gazerig.train3d.config import Layer, Network
+from gazerig.train3d.window import Windowed
 
 ACTIVATIONS: dict[str, type[nn.Module]] = {"silu": nn.SiLU, "relu": nn.ReLU}
 
@@ -85,9 +86,9 @@ class GazeNetwork(nn.Module):
 
     def __init__(self, config: Network) -> None:
         super().__init__()
-        self.config = config
-        self.eye_trunk, eye_features = self._trunk(config.eye_layers, config.eye_px)
-        self.face_trunk, face_features = self._trunk(config.face_layers, config.face_px)
+        self.config, (eye, face) = config, config.crop_sizes
+        self.eye_trunk, eye_features = self._trunk(config.eye_layers, eye, config.window_px)
+        self.face_trunk, face_features = self._trunk(config.face_layers, face, None)
         eyes_seen = 1 if config.distance_from == "own" else 2
         self.distance_head = self._head(eyes_seen * eye_features + face_features, 1)
         self.gaze_head = self._head(eye_features + config.calibration_parameters + 1, 4)
@@ -162,10 +163,14 @@ class GazeNetwork(nn.Module):
         self.calibration_covariance.copy_(apart.T @ apart / len(apart))
 
     def _trunk(
-        self, layers: tuple[tuple[int, int, int], ...], size_px: tuple[int, int]
+        self, layers: tuple[Layer, ...], crop: CropSize, window_px: tuple[int, int] | None
     ) -> tuple[nn.Module, int]:
-        activation = ACTIVATIONS[self.config.activation]
-        if self.config.trunk == "plain":
+        activation, size_px = ACTIVATIONS[self.config.activation], (crop.width_px, crop.height_px)
+        trunk: nn.Module
+        if window_px:
+            inner = trunks.plain(layers, activation, window_px, in_window=True)
+            trunk = Windowed(inner, window_px, crop, activation)
+        elif self.config.trunk == "plain":
             trunk = trunks.plain(layers, activation, size_px)
         elif self.config.trunk == "resnet18":
             trunk = trunks.resnet18(activation).extend([nn.AdaptiveAvgPool2d(1), nn.Flatten()])
@@ -207,5 +212,5 @@ def _run_trunks(network: GazeNetwork, eyes: Tensor, face: Tensor) -> tuple[Tenso
 
 def _standardise(grey: Tensor) -> Tensor:
     """Contrast about each crop's own mean, so that exposure hardly matters."""
-    image = grey[:, None].float()
-    return 4 * (image / (image.mean(dim=(2, 3), keepdim=True) + 1) - 1)
+    image = grey[:, None].to(torch.float32, copy=True)
+    return image.mul_(4 / (image.mean(dim=(2, 3), keepdim=True) + 1)).sub_(4)

@@ -3,8 +3,9 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 
-import numpy as np
 from torch import Tensor, nn
+
+from gazerig.train3d.config import layer_sizes
 
 RESNET18_CHANNELS = (64, 128, 256, 512)
 
@@ -46,16 +47,21 @@ def resnet18(activation: type[nn.Module], colours: int = 1) -> nn.Sequential:
 
 
 def plain(
-    layers: Sequence[tuple[int, int, int]], activation: type[nn.Module], size_px: tuple[int, int]
+    layers: Sequence[tuple[int, int, int]],
+    activation: type[nn.Module],
+    size_px: tuple[int, int],
+    in_window: bool = False,
 ) -> nn.Sequential:
     """Flattened rather than pooled: gaze is read from where things are."""
-    trunk, inputs, size = nn.Sequential(), 1, np.array(size_px[::-1])
-    for outputs, kernel, stride in layers:
-        # Pad just enough to cover every pixel, whatever the crop's size.
-        shrunk = -(-size // stride)
-        # As Python integers: torch.compile takes NumPy's for data.
-        rows, columns = (((shrunk - 1) * stride + kernel - size + 1) // 2).tolist()
-        trunk.append(nn.Conv2d(inputs, outputs, kernel, stride, (rows, columns), bias=False))
+    trunk, inputs = nn.Sequential(), 1
+    for (outputs, kernel, stride), (padding, _) in zip(
+        layers, layer_sizes(layers, size_px, in_window), strict=True
+    ):
+        if in_window and not trunk and not any(padding) and kernel % stride == 0:
+            # The same sums, whose gradient for the window's place takes a tenth of the time.
+            trunk.append(nn.PixelUnshuffle(stride))
+            inputs, kernel, stride = stride**2, kernel // stride, 1
+        trunk.append(nn.Conv2d(inputs, outputs, kernel, stride, padding[::-1], bias=False))
         trunk.extend([nn.BatchNorm2d(outputs), activation()])
-        inputs, size = outputs, (size + 2 * np.array([rows, columns]) - kernel) // stride + 1
+        inputs = outputs
     return trunk.append(nn.Flatten())

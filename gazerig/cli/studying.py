@@ -19,7 +19,7 @@ def study(
         ),
     ],
     out: Annotated[Path, typer.Option(help="A new or empty folder, or this study's own.")],
-    preset: Annotated[str | None, typer.Option(help="quick (the default), cpu or paper.")] = None,
+    preset: Annotated[str | None, typer.Option(help="quick (default), cpu, full or paper.")] = None,
     seeds: Annotated[int | None, typer.Option(min=1, help="Runs of each arm.")] = None,
     changes: Changes = None,
     vary: Annotated[

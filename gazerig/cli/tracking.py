@@ -32,7 +32,7 @@ def train(
         str, typer.Argument(metavar="SCENE|DATASET", help="A scene, or a dataset's folder.")
     ],
     out: Annotated[Path, typer.Option(help="A new or empty folder.")],
-    preset: Annotated[str, typer.Option(help="quick, cpu or paper.")] = "quick",
+    preset: Annotated[str, typer.Option(help="quick, cpu, full or paper.")] = "quick",
     seed: Seed = 0,
     changes: Changes = None,
 ) -> None:

@@ -103,7 +103,7 @@ class Results:
 
     @property
     def rough_source(self) -> str:
-        """The arm whose test frames the rough floor is measured on."""
+        """The arm whose test frames the baseline is measured on."""
         return FLOOR if FLOOR in self._by_arm else self.runs[0].run.arm
 
     @cached_property

@@ -1,8 +1,8 @@
-"""One job: a training, and the tests of every run that shares it."""
+"""Doing jobs. Each is a training, and the tests of every run that shares it."""
 
 import platform
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -22,8 +22,9 @@ from gazerig.common.threads import usable_cores
 from gazerig.implicit.library import ready_maps
 from gazerig.studies.execute.examples import example_sheet
 from gazerig.studies.plan.provenance import changed_since
-from gazerig.studies.plan.run import Data, Run
+from gazerig.studies.plan.run import Data, Run, by_job
 from gazerig.studies.store.folder import StudyFolder
+from gazerig.synth.stage.memo import Memo
 from gazerig.trackers.opening import open_method
 from gazerig.trackers.scoring import evaluate
 from gazerig.trackers.viewing import ByViewing
@@ -32,7 +33,7 @@ from gazerig.train3d.network import GazeNetwork
 from gazerig.train3d.sources.opening import open_source
 from gazerig.train3d.sources.source import Source
 from gazerig.train3d.training.hardware import device_name, keep_freed_memory, pick_device
-from gazerig.train3d.training.loop import train
+from gazerig.train3d.training.loop import train_in_turns
 
 LIBRARIES = ("torch", "numba", "numpy", "scipy")
 
@@ -46,10 +47,31 @@ class Learnt(NamedTuple):
 def execute(
     study: StudyFolder, runs: list[Run], on_progress: Callable[[int], None] = lambda samples: None
 ) -> dict[str, str]:
-    """Returns why each run that failed did, as a full disk may have no room for that."""
+    """Returns why each run that failed did, as a full disk may have no room for that.
+
+    Several jobs take turns, so that a picture which they share is drawn once.
+    """
     torch.set_num_threads(runs[0].train.threads or 1)
     keep_freed_memory()
-    failures: dict[str, str] = {}
+    failures, jobs = dict[str, str](), by_job(runs)
+    memo = Memo() if len(runs) > 1 else None
+    doing = {job: _do(study, own, memo, failures) for job, own in jobs.items()}
+    done = dict.fromkeys(jobs, 0)
+    while doing:
+        job = min(doing, key=done.__getitem__)
+        try:
+            done[job] = next(doing[job])
+        except StopIteration:
+            done[job] = jobs[job][0].work
+            del doing[job]
+        on_progress(sum(done.values()))
+    return failures
+
+
+def _do(
+    study: StudyFolder, runs: list[Run], memo: Memo | None, failures: dict[str, str]
+) -> Iterator[int]:
+    """Yields the work done so far."""
 
     def fail(names: list[str], error: Exception) -> None:
         is_plain = isinstance(error, InputError | OSError)
@@ -64,18 +86,16 @@ def execute(
         with FileLock(study.unfinished / f"{runs[0].job}.lock"):
             if waiting := [run for run in runs if not study.run(run.name).finished]:
                 _check_unchanged(waiting)
-                learnt = _learn(study, runs, on_progress)
+                learnt = yield from _learn(study, runs, memo)
             for count, run in enumerate(waiting):
                 if not run.trains:
-                    on_progress(runs[0].work * count // len(waiting))
+                    yield runs[0].work * count // len(waiting)
                 try:
-                    _finish(study, run, learnt)
+                    _finish(study, run, learnt, memo)
                 except Exception as error:
                     fail([run.name], error)
     except Exception as error:
         fail([run.name for run in runs if not study.run(run.name).finished], error)
-    on_progress(runs[0].work)
-    return failures
 
 
 def _check_unchanged(runs: list[Run]) -> None:
@@ -85,7 +105,7 @@ def _check_unchanged(runs: list[Run]) -> None:
         raise InputError(f"{changed} was changed after this run was planned; run the study again")
 
 
-def _learn(study: StudyFolder, runs: list[Run], on_progress: Callable[[int], None]) -> Learnt:
+def _learn(study: StudyFolder, runs: list[Run], memo: Memo | None) -> Generator[int, None, Learnt]:
     run = runs[0]
     device = pick_device(run.train) if run.tracker.is_network else torch.device("cpu")
     record: dict[str, Any] = {
@@ -110,7 +130,9 @@ def _learn(study: StudyFolder, runs: list[Run], on_progress: Callable[[int], Non
             return Learnt(model, examples, lent)
 
     checkpoint = study.unfinished / f"{run.job}.checkpoint"
-    trained = train(run.data, run.network, run.train, run.seed, on_progress, checkpoint)
+    trained = yield from train_in_turns(
+        run.data, run.network, run.train, run.seed, checkpoint, memo
+    )
     record["frames_dropped"] = len(trained.dropped)
     record["weights"] = sum(parameter.numel() for parameter in trained.model.network.parameters())
     record["precision"] = "bfloat16" if trained.model.network.trains_in_bfloat16 else "float32"
@@ -119,10 +141,10 @@ def _learn(study: StudyFolder, runs: list[Run], on_progress: Callable[[int], Non
     return Learnt(trained.model, example_sheet(trained.first_batch), record)
 
 
-def _finish(study: StudyFolder, run: Run, learnt: Learnt) -> None:
+def _finish(study: StudyFolder, run: Run, learnt: Learnt, memo: Memo | None) -> None:
     folder = study.run(run.name)
     network = learnt.model.network if learnt.model else None
-    tables = _test(study, run, network)
+    tables = _test(study, run, network, memo)
     errors = pd.concat(tables, names=["test_set", "row"]).droplevel("row").reset_index()
     write_whole(folder.errors, to_csv(errors))
     written = [folder.errors, folder.viewing] if run.viewing else [folder.errors]
@@ -136,7 +158,9 @@ def _finish(study: StudyFolder, run: Run, learnt: Learnt) -> None:
     folder.finish(run, learnt.record, written)
 
 
-def _test(study: StudyFolder, run: Run, network: GazeNetwork | None) -> dict[str, pd.DataFrame]:
+def _test(
+    study: StudyFolder, run: Run, network: GazeNetwork | None, memo: Memo | None
+) -> dict[str, pd.DataFrame]:
     method = open_method(run.tracker, network, run.calibration.method)
     if run.viewing:
         ready_maps(run.viewing, run.train)
@@ -145,7 +169,9 @@ def _test(study: StudyFolder, run: Run, network: GazeNetwork | None) -> dict[str
 
     @cache
     def source(data: Data) -> Source:
-        return open_source(data, run.network.crop_sizes, run.train.jitter, device, study.unfinished)
+        return open_source(
+            data, run.network.crop_sizes, run.train.jitter, device, study.unfinished, memo
+        )
 
     sets = {
         name: source(data).sittings(

@@ -22,7 +22,7 @@ from gazerig.studies.plan.study import preset_table
 from gazerig.synth.recordings import Recordings
 from gazerig.synth.scene import Scene, is_scene
 from gazerig.synth.scene.camera_file import read_cameras
-from gazerig.train3d.config import FOR_DATASETS
+from gazerig.train3d.config import EXTRA_JITTER
 from gazerig.train3d.model_file import MODEL_NAME
 from gazerig.train3d.sources.datasets import Recorded, is_flat
 from gazerig.train3d.sources.scenes import Rendered
@@ -54,7 +54,7 @@ class TrainingJob:
         """From a scene or a dataset. Later wins: the scene, the safer defaults, preset, changes."""
         look_again()
         changed = read_cameras(anchor_paths(nest(changes or {}), Path()))
-        recipe = merge(PERSONAL, Recipe.own_keys(preset_table(preset)))
+        recipe = merge(PERSONAL, EXTRA_JITTER, Recipe.own_keys(preset_table(preset)))
         if is_scene(source):
             scene = Scene.load(source, Scene.own_keys(changed))
             safer = {k: v for k, v in _for_rays_in_3d(scene).items() if k not in flatten(changed)}
@@ -69,7 +69,7 @@ class TrainingJob:
         recorded = Recorded(folder=str(Path(source).resolve()))
         recorded.check_trainable()
         flat = {"network": {"fixed_origin": is_flat(recorded.targets_mm())}}
-        return cls(recorded, Recipe.parse(merge(FOR_DATASETS, recipe, flat, changed)), ())
+        return cls(recorded, Recipe.parse(merge(recipe, flat, changed)), ())
 
     @property
     def recordings(self) -> Recordings | None:
@@ -79,7 +79,9 @@ class TrainingJob:
         network, config = self.recipe.network, self.recipe.train
         pick_device(config)  # before the folder is made
         unfinished = folder / "unfinished"
-        torch.set_num_threads(config.threads or torch.get_num_threads())
+        # Threads wait for each other after every small layer, which on a busy machine is ruinous.
+        is_large = network.trunk == "resnet18"
+        torch.set_num_threads(config.threads or (torch.get_num_threads() if is_large else 1))
         settings: Table = {"seed": seed} | self.recipe.table()
         settings["train"]["threads"] = torch.get_num_threads()
         look_again()

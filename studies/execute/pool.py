@@ -8,14 +8,17 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import batched
 from threading import Condition
 
 from gazerig.common.folders import write_whole
 from gazerig.common.threads import usable_cores
-from gazerig.studies.plan.run import Run
+from gazerig.studies.plan.run import Run, by_job
 from gazerig.studies.store.folder import StudyFolder
 
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+MOST_TOGETHER = 6
+"""Trainings in one worker's memory."""
 
 
 def worker_environment() -> dict[str, str]:
@@ -40,6 +43,18 @@ def usable_gpus(runs: list[Run]) -> list[str]:
     return [listed.split(",")[index] if listed else str(index) for index in supported_gpus()]
 
 
+def bundled(jobs: Mapping[str, list[Run]], workers: int) -> dict[str, list[Run]]:
+    """Jobs that share pictures, joined as far as that leaves no worker idle. The largest first."""
+    most, alike = min(-(-len(jobs) // workers), MOST_TOGETHER), dict[str, list[str]]()
+    for name, runs in jobs.items():
+        alike.setdefault(runs[0].pictures, []).append(name)
+    bundles = [some for names in alike.values() for some in batched(names, most)]
+    return {
+        some[0]: [run for name in some for run in jobs[name]]
+        for some in sorted(bundles, key=len, reverse=True)
+    }
+
+
 class Pool:
     """By default one job runs on each GPU, or else on each core."""
 
@@ -54,11 +69,17 @@ class Pool:
         others = {name: runs for name, runs in jobs.items() if gpus and not wants_gpu(runs[0])}
         self.following = Pool(folder, others, at_once, []) if others else None
         jobs = {name: runs for name, runs in jobs.items() if name not in others}
-        self.folder, self.gpus, self.waiting = folder, gpus, deque(jobs.items())
         threads = max(runs[0].train.threads or 1 for runs in jobs.values())
         self.at_once = at_once or len(gpus) or max(usable_cores() // threads, 1)
-        # Five jobs on two cores end soonest if the last three share them.
-        self.spare = 0 if at_once or gpus or len(jobs) < self.at_once else len(jobs) % self.at_once
+        bundles = bundled(jobs, self.at_once)
+        self.folder, self.gpus, self.waiting = folder, gpus, deque(bundles.items())
+        # Five jobs on two cores end soonest if the last three share them, and so do unequal ones.
+        odd = len(bundles) % self.at_once or int(len(bundles) < len(jobs))
+        self.spare = 0 if at_once or gpus or len(bundles) < self.at_once else odd
+        self.work: dict[str, int] = {
+            name: sum(own[0].work for own in by_job(runs).values())
+            for name, runs in bundles.items()
+        } | (self.following.work if self.following else {})
         self.failures: dict[str, str] = {}
         self.workers: dict[int, subprocess.Popen[str]] = {}
         self.changed = Condition()

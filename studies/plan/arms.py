@@ -16,8 +16,8 @@ from gazerig.studies.plan.schema import MAX_RUNS, Outline
 FLOOR = "true-origins"
 """The network that is given the true origins as labels. It is no arm, but runs like one."""
 ROUGH = "rough-distance"
-"""The floor of a tracker that puts each origin at the detection and the rough distance."""
-FLOOR_NAMES = {ROUGH: "Floor: rough distance alone", FLOOR: "Floor: given true origins"}
+"""The baseline: a tracker that puts each origin at the detection and the rough distance."""
+FLOOR_NAMES = {ROUGH: "Baseline: rough distance alone", FLOOR: "Floor: given true origins"}
 MOST_NAME_CHARACTERS = 200
 
 
@@ -109,8 +109,8 @@ def check_count(runs: int) -> None:
 
 def check_unreserved(names: Iterable[str]) -> None:
     for name in names:
-        if name.strip().casefold() in FLOOR_NAMES or name.strip().casefold().startswith("floor:"):
-            raise InputError(f"arms: the name {name!r} is taken by a floor; use another")
+        if name.strip().casefold() in map(str.casefold, [*FLOOR_NAMES, *FLOOR_NAMES.values()]):
+            raise InputError(f"arms: the name {name!r} is taken by the report; use another")
 
 
 def check_names(key: str, names: Iterable[str]) -> None:

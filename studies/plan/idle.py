@@ -67,7 +67,7 @@ IN_RUNS = (
         "no more frames are recorded",
     ),
     Idle(
-        "network.eye_layers network.face_layers",
+        "network.eye_layers network.face_layers network.window_mm",
         lambda r: r.network.trunk != "plain" and not r.network.model,
         "only the plain trunk has these",
     ),

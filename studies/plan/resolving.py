@@ -21,7 +21,7 @@ from gazerig.synth.scene import read_scene
 from gazerig.synth.scene.camera_file import read_cameras
 from gazerig.synth.scene.sections import Targets
 from gazerig.trackers.config import TrackerKind
-from gazerig.train3d.config import FOR_DATASETS, Calibration, Testing
+from gazerig.train3d.config import EXTRA_JITTER, Calibration, Testing
 from gazerig.train3d.sources.datasets import Recorded
 from gazerig.train3d.sources.identity import individuals
 from gazerig.train3d.sources.scenes import Rendered
@@ -49,7 +49,7 @@ class Plan:
             raise InputError("this study needs one; add --set dataset=FOLDER", key="dataset")
         test = Test.parse(Test.own_keys(_section(table, "test")), "test.")
         tested = _test_keys(table, sources, table.get("test", {}), frames_each)
-        defaults = merge(_scene_table(sources.scene), FOR_DATASETS if sources.dataset else {})
+        defaults = merge(_scene_table(sources.scene), EXTRA_JITTER if sources.dataset else {})
         place = Scene.own_keys(calibration := _section(table, "calibration"))
         steps = {"calibration": _steps(calibration)}
         settings = with_own_parts(StudyFile.parse(merge(defaults, table, {"test": tested}) | steps))

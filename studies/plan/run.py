@@ -1,10 +1,12 @@
 """One run: an arm and a seed, with every setting resolved."""
 
 import hashlib
+from collections.abc import Iterable
 from functools import cached_property
 
 from pydantic import Field, TypeAdapter
 
+from gazerig.common.digests import digest_of
 from gazerig.common.settings import Settings, Table
 from gazerig.implicit.config import Viewing
 from gazerig.studies.metrics import MAIN_TEST_SET
@@ -100,8 +102,30 @@ class Run(Settings):
         shared = trained if self.trains else tested
         return hashlib.sha256(_JSON.dump_json(shared)).hexdigest()[:16]
 
+    @cached_property
+    def pictures(self) -> str:
+        """Trainings that are equal in this are likely to see the very same images.
+
+        A wrong guess costs only time. A user's own code is kept apart, as it may crash.
+        """
+        if not self.trains or self.network.own_code or isinstance(self.data, Recorded):
+            return self.job
+        scene, train = self.data.table(), self.train
+        if self.data.targets.layout != "screen" and not self.data.targets.shared:
+            del scene["targets"]["depths_mm"]  # each eye's direction is drawn before its depth
+        order = (train.samples, train.people, train.batch_size, train.jitter)
+        shared = (self.seed, scene, self.network.crop_sizes, order, train.device, train.threads)
+        return digest_of(_JSON.dump_json(shared))
+
 
 _JSON = TypeAdapter(tuple[object, ...])
+
+
+def by_job(runs: Iterable[Run]) -> dict[str, list[Run]]:
+    jobs: dict[str, list[Run]] = {}
+    for run in runs:
+        jobs.setdefault(run.job, []).append(run)
+    return jobs
 
 
 def run_name(arm: str, seed: int, left_out: str | None = None) -> str:

@@ -124,7 +124,7 @@ class Outline(Settings):
     questions: tuple[Question, ...] = ()
     """Comparisons that the report answers in words."""
     origins: bool = True
-    """Whether the report covers where rays start. Its floor takes one more training a seed."""
+    """Whether the report covers where rays start. Its floor takes one more training."""
     published: tuple[Published, ...] = ()
     """Tables of earlier work's figures, shown beside the results."""
     presets: dict[str, Table] = Field(default_factory=dict)

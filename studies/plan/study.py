@@ -81,6 +81,9 @@ class Study:
         base = Plan.of(layered, {}, frames_each)
         _check_references(outline, arms, base.settings)
         plans = {name: _plan(layered, arm, frames_each) for name, arm in arms.items()}
+        is_trained = any(plan.settings.tracker.trains for plan in plans.values())
+        if not is_trained and "seeds" not in written | changed:  # they would all be alike
+            return cls.load(name_or_path, preset, {**(changes or {}), "seeds": 1})
         if outline.origins and _has_floor(base, plans):
             plans[FLOOR] = Plan.of(layered, FLOOR_KEYS, frames_each)
         check_count(outline.seeds * sum(len(p.folds) for name, p in plans.items() if name != FLOOR))
@@ -88,7 +91,10 @@ class Study:
         trained_on = {p.data.folder or "" for p in plans.values() if p.settings.tracker.trains}
         tested_on = {d.folder for p in plans.values() for d in p.test_data.values() if d.folder}
         runs = [
-            run for name, plan in plans.items() for run in plan.runs(name, trained_on, tested_on)
+            run
+            for name, plan in plans.items()
+            for run in plan.runs(name, trained_on, tested_on)
+            if name != FLOOR or run.seed == 0  # no verdict rests on it
         ]
         check_test_frames(runs)
         check_effects(outline, arms, runs)

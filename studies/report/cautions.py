@@ -31,7 +31,7 @@ def _few_people(results: Results) -> Iterator[str]:
 def _different_tests(results: Results) -> Iterator[str]:
     tests = {_without_rig(result.run.test_data[MAIN_TEST_SET]) for result in results.runs}
     if len(tests) > 1 and "origin_error_mm" in results.metrics:
-        yield "The arms have different test sets. The floors are for the study's own."
+        yield "The arms have different test sets. The baseline and floor are for the study's own."
 
 
 def _exact_features(results: Results) -> Iterator[str]:

@@ -131,7 +131,7 @@ def against_conditions(results: Results) -> Figure | None:
 
 
 def _errors(results: Results, metric: str, column: str, most: int) -> dict[str, np.ndarray]:
-    """Of each arm, pooled over seeds. A metric of the origin gets its floors too."""
+    """Of each arm, pooled over seeds. A metric of the origin gets its baseline and floor too."""
     columns = {arm: results.pooled(arm).get(column) for arm in leading_arms(results, most)}
     if metric in ORIGIN_METRICS:
         columns[ROUGH] = results.pooled(results.rough_source)[f"rough_{column}"]

@@ -12,7 +12,7 @@ from matplotlib.ticker import NullLocator
 from gazerig.common.settings import flatten, merge, show
 from gazerig.studies.analysis.results import Results
 from gazerig.studies.metrics import MAIN_TEST_SET, ORIGIN_METRICS, number, quantity
-from gazerig.studies.plan.arms import FLOOR_NAMES, level_labels
+from gazerig.studies.plan.arms import FLOOR, FLOOR_NAMES, ROUGH, level_labels
 from gazerig.studies.report.marks import (
     FLOOR_LINES,
     axis_label,
@@ -102,11 +102,11 @@ def heat_maps(results: Results) -> Figure | None:
         scale = LogNorm(*limits) if _is_wide(limits) else Normalize(*limits)
         for axes, title, cells in zip(panels[:, column], titles, every, strict=True):
             axes.imshow(cells, cmap="viridis_r", norm=scale, aspect="auto", origin="lower")
-            floors = [results.estimate(floor, metric).value for floor in FLOOR_NAMES]
-            beside = " and ".join(quantity(metric, v) for v in floors if np.isfinite(v))
             heading = axis_label(metric)
-            if metric in ORIGIN_METRICS:
-                heading += f"; floors {beside}"
+            for word, row in {"baseline": ROUGH, "floor": FLOOR}.items():
+                level = results.estimate(row, metric).value
+                if metric in ORIGIN_METRICS and np.isfinite(level):
+                    heading += f"; {word} {quantity(metric, level)}"
             axes.set_title("\n".join(filter(None, [short(title, 50), heading])), fontsize=10)
             _label_levels(axes, "x", [vary[across][n] for n in orders[0]], crowded=True)
             _label_levels(axes, "y", [vary[down][n] for n in orders[1]], crowded=False)

@@ -113,7 +113,7 @@ def anatomy_explained(results: Results) -> Iterator[Sheet]:
 
 
 def _rows(results: Results, ending: str) -> Iterator[tuple[str, list[str | Reading]]]:
-    """Each arm that has a figure here, and then the floors beside the origin's metrics."""
+    """Each arm that has a figure here, and then the origin's baseline and floor."""
     for arm in dict.fromkeys([*results.arms, *FLOOR_NAMES]):
         shown = results.metrics if arm in results.arms else ORIGIN_METRICS
         found = [

@@ -11,6 +11,7 @@ from gazerig.common.digests import digest_of, text_digest
 from gazerig.common.folders import write_whole
 from gazerig.common.images import is_whole_png
 from gazerig.studies.plan.run import Run
+from gazerig.train3d.config import Network
 
 Record = dict[str, Any]
 
@@ -49,8 +50,9 @@ class RunFolder:
 
     def read_run(self) -> Run | None:
         """None if the file is missing or damaged."""
-        with suppress(FileNotFoundError, ValueError):
-            return Run.model_validate(json.loads(self.settings.read_bytes()))
+        with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
+            table = json.loads(self.settings.read_bytes())
+            return Run.model_validate(table | {"network": Network.stored(table["network"])})
         return None
 
     def write_run(self, run: Run) -> None:

@@ -11,6 +11,7 @@ from gazerig.synth.kernel.maths import (
     contrast,
     dot,
     edge,
+    gaussian_edge,
     line,
     mix,
     noise,
@@ -55,12 +56,19 @@ class Ball(NamedTuple):
 
 
 @inline
-def shade_iris(eye: Eye, hit: IrisHit, blur: Real) -> Iris:
-    cosine, sine, out, inside_pupil, inward = hit
-    pupil = edge(inside_pupil, blur)
+def shade_iris(eye: Eye, hit: IrisHit, blur: Real, optical_blur: Real) -> Iris:
+    """The texture keeps the contrast that it has on the sensor, however coarse the view.
+
+    Resampling removes its fine part only. The rest dents the pupil's outline, and a network that
+    was spared it in training would be less accurate on a camera's frames.
+    """
+    cosine, sine, out, inside_pupil, curvature, inward = hit
+    # Blur also draws a curved edge inward, and most at the ends of an ellipse.
+    pupil = gaussian_edge(inside_pupil - 0.5 * curvature * blur * blur, blur)
     fine, coarse = 11.0 + 0.9 * out, 3.5 + 3.0 * out
-    fibres = noise(fine * cosine, fine * sine, eye.pattern) * contrast(0.35, blur)
-    blotches = noise(coarse * cosine + 40.0, coarse * sine, eye.pattern) * contrast(0.8, blur)
+    fibres = noise(fine * cosine, fine * sine, eye.pattern) * contrast(0.35, optical_blur)
+    blotches = noise(coarse * cosine + 40.0, coarse * sine, eye.pattern)
+    blotches *= contrast(0.8, optical_blur)
     crypts = smooth(-2.2 * blotches - 0.5) * bump(square((out - 0.45) * 3.5))
     collarette = bump(square((out - 0.3 - 0.1 * blotches) * 5.0))
     rim = smooth(2.2 * out - 1.3)

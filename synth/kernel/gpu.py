@@ -15,6 +15,9 @@ from gazerig.synth.kernel.tile import ROWS
 
 BLOCK_THREADS = 128
 
+# numba-cuda 0.30 looks this alias up before it compiles anything, and NumPy 2.5 has dropped it.
+vars(np).setdefault("row_stack", np.vstack)
+
 
 @cuda.jit(fastmath=True)
 def cast_modelled(

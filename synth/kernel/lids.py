@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gazerig.synth.kernel.compiler import Real, inline
-from gazerig.synth.kernel.maths import edge
+from gazerig.synth.kernel.maths import edge, gaussian_edge
 from gazerig.synth.kernel.records import Frame, Lids, Skin, Vec
 
 LID_THICKNESS = 2.0
@@ -79,4 +79,4 @@ def openness(lids: Lids, point: Vec, direction: Vec, blur: Real) -> Real:
     inner = locate(lids, point.x + direction.x * depth, point.y + direction.y * depth)
     # A slit that is thinner than the blur lets little through, and a shut lid nothing.
     slit = edge(-(outer.above_upper + outer.below_lower) - 2.3 * blur, blur)
-    return edge(min(outer.inside, inner.inside), blur) * slit
+    return gaussian_edge(min(outer.inside, inner.inside), blur) * slit

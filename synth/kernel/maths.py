@@ -78,6 +78,14 @@ def edge(inside: Real, blur: Real) -> Real:
 
 
 @inline
+def gaussian_edge(inside: Real, blur: Real) -> Real:
+    """As `edge`, within 0.2% of the normal distribution, so that two blurs make exactly one."""
+    u = clamp(inside * (1.0 / (3.0 * blur)), -1.0, 1.0)
+    rest = 1.0 - u * u
+    return 0.5 + 0.5 * u * (1.0 + 0.5 * rest + rest * rest * (0.8527 - 0.8050 * u * u))
+
+
+@inline
 def bump(squared_radius: Real) -> Real:
     """A hill of height 1 that is 0.3 at radius 1, and ends at radius 2."""
     return square(square(max(1.0 - 0.25 * squared_radius, 0.0)))

@@ -12,7 +12,6 @@ from gazerig.synth.kernel.maths import along, dot, gaussian, minus, root, scaled
 from gazerig.synth.kernel.records import Eye, Spectacles, Spot, Vec
 
 INTO_CORNEA = 1 / AQUEOUS_INDEX
-CORNEAL_MAGNIFICATION = 1.13  # scales the blur of the pupil's edge only: refraction places it
 
 
 class IrisHit(NamedTuple):
@@ -22,6 +21,8 @@ class IrisHit(NamedTuple):
     out: Real
     """0 at the pupil's rim and 1 at the limbus, so that the tissue stretches with the pupil."""
     inside_pupil: Real
+    curvature: Real
+    """Of the pupil's outline, as the camera sees it."""
     direction: Vec
     """Of the refracted ray."""
 
@@ -73,15 +74,42 @@ def cross_disc(eye: Eye, start: Vec, direction: Vec, depth: Real) -> tuple[Real,
 
 
 @inline
+def magnification(
+    eye: Eye, direction: Vec, normal: Vec, inward: Vec, outward: Vec
+) -> tuple[Real, Real]:
+    """How long a step `outward` in the pupil's plane looks, and how large an area: Coddington's.
+
+    It sets the width of the pupil's blurred edge. With one number for all angles, that width would
+    vary round the pupil with the gaze, and a network would read it.
+    """
+    incidence, transmission = max(-dot(direction, normal), 0.05), -dot(inward, normal)
+    inverse_approach = 1.0 / min(dot(inward, eye.optical_axis), -0.05)
+    height = eye.cornea_radius * dot(normal, eye.optical_axis) - eye.pupil_depth
+    bend = -height * inverse_approach * (transmission - INTO_CORNEA * incidence) / eye.cornea_radius
+    # The width of a beam in the pupil's plane: across the plane of incidence, and within it.
+    sagittal, tangential = 1.0 - bend, (transmission - bend / transmission) / incidence
+    gradient = along(outward, eye.optical_axis, -dot(inward, outward) * inverse_approach)
+    within = square(dot(gradient, normal)) / (1.0001 - square(transmission))
+    across = dot(gradient, gradient) - within
+    # At the pupil's very centre, `outward` has no direction or length.
+    step = 1.0 / math.sqrt(max(square(sagittal) * across + square(tangential) * within, 0.25))
+    return step, -1.0 / (inverse_approach * sagittal * max(tangential, 0.1))
+
+
+@inline
 def hit_iris(eye: Eye, start: Vec, direction: Vec) -> IrisHit:
     """Refract a ray at the cornea, and follow it to the pupil's plane."""
     distance, _ = hit_sphere(start, direction, eye.cornea_centre, eye.cornea_radius)
     entry = along(start, direction, distance)
-    inward = refract(direction, unit(minus(entry, eye.cornea_centre)))
-    cosine, sine, radius, foreshortening = cross_disc(eye, entry, inward, eye.pupil_depth)
-    inside_pupil = (eye.pupil_radius - radius) * foreshortening * CORNEAL_MAGNIFICATION
+    normal = unit(minus(entry, eye.cornea_centre))
+    inward = refract(direction, normal)
+    cosine, sine, radius, _ = cross_disc(eye, entry, inward, eye.pupil_depth)
+    outward = along(scaled(eye.across, cosine), eye.down, sine)
+    step, area = magnification(eye, direction, normal, inward, outward)
+    inside_pupil = (eye.pupil_radius - radius) * step
+    curvature = step * square(step / area) / eye.pupil_radius  # of an ellipse
     out = (radius - eye.pupil_radius) / max(eye.iris_radius - eye.pupil_radius, 1.0)
-    return IrisHit(cosine, sine, out, inside_pupil, inward)
+    return IrisHit(cosine, sine, out, inside_pupil, curvature, inward)
 
 
 @inline

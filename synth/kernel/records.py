@@ -145,8 +145,10 @@ class Viewport(NamedTuple):
     forward: Vec
     blur: Real
     """SD of all the blur in this view, in mm on the face."""
+    optical_blur: Real
+    """The SD of the part that the sensor sees."""
     filter_variance: Real
-    """The part of its square that comes after the sensor, from resampling."""
+    """The variance of the part that comes after the sensor, from resampling."""
     gain: Real
     read_variance: Real
     shot_variance: Real

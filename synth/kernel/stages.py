@@ -171,7 +171,7 @@ def shade_eye(
     padded = min(-(-found // 16) * 16, tile.shape[1])
     for i in range(padded):
         hit = hit_iris(eye, get(tile, EYE_POINT, i), get(tile, EYE_DIRECTION, i))
-        tile[EYE_TONE, i], tile[PUPIL, i] = shade_iris(eye, hit, view.blur)
+        tile[EYE_TONE, i], tile[PUPIL, i] = shade_iris(eye, hit, view.blur, view.optical_blur)
     for i in range(padded):
         start, direction = get(tile, EYE_POINT, i), get(tile, EYE_DIRECTION, i)
         ball = shade_ball(frame, eye, lids, start, hit_ball(eye, start, direction), view.blur)

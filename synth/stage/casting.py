@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from gazerig.common.errors import InputError
 from gazerig.common.threads import share_out
 from gazerig.geometry.vectors import Array, FloatArray
+from gazerig.geometry.warp import BILINEAR_VARIANCE_PX2
 from gazerig.synth.kernel import cpu
 from gazerig.synth.kernel.compiler import Floats, pack
 from gazerig.synth.kernel.records import Viewport, vec
 from gazerig.synth.stage import Stage
+from gazerig.synth.stage.memo import Memo
 
 NOISE_KEYS = (0, 2**24)
 
@@ -35,12 +37,15 @@ def viewports(
     rig = stage.scene.rig
     head_from_px = stage.poses.head.cam_from_head.mT[:, None] @ cam_from_px
     filter_mm2 = filter_px2 * stage.mm_per_px[:, None] ** 2
-    noise_left = 1 / np.maximum(4 * np.pi * filter_px2, 1)  # a Gaussian averages 4πσ² pixels
+    # One over the sensor pixels in each of ours. A warp leaves less in one pixel, but as much in a
+    # patch, and a patch is what places an edge.
+    noise_left = 1 / np.maximum(4 * (filter_px2 - BILINEAR_VARIANCE_PX2) + 1, 1)
     viewport = Viewport(
         across=vec(head_from_px[..., 0]),
         down=vec(head_from_px[..., 1]),
         forward=vec(head_from_px[..., 2]),
         blur=np.sqrt(stage.blur_mm[:, None] ** 2 + filter_mm2),
+        optical_blur=stage.blur_mm[:, None],
         filter_variance=filter_mm2,
         gain=stage.gain[:, None],
         read_variance=rig.read_noise_grey**2 * noise_left,
@@ -61,13 +66,17 @@ def cast(
     distance: bool = False,
     threads: int | None = None,
     device: str = "cpu",
+    memo: Memo | None = None,
 ) -> Picture:
     """`pixels` is (1 or frames, 2, height, width). On a GPU the results are torch tensors."""
     frames, (*_, height, width) = stage.channels[channel], pixels.shape
     pixels = pixels.reshape(len(pixels), 2, -1)
     shapes = [(*views.shape[:2], height * width * wanted) for wanted in (True, parts, distance)]
     layout = list(zip(shapes, ("uint8", "uint8", "float32"), strict=True))
-    if device == "cpu":
+
+    def draw() -> list[Array]:
+        if device != "cpu":
+            return gpu_backend().cast(frames, stage.baked, lights, views, pixels, layout, device)
         outputs = [np.empty(shape, dtype) for shape, dtype in layout]
 
         def cast_share(share: slice) -> None:
@@ -76,8 +85,13 @@ def cast(
             cpu.cast(*inputs, *(output[share] for output in outputs))
 
         share_out(cast_share, len(frames), threads)
+        return outputs
+
+    if memo is None:
+        outputs = draw()
     else:
-        outputs = gpu_backend().cast(frames, stage.baked, lights, views, pixels, layout, device)
+        request = np.array(f"{layout} {device} {stage.scene.people.head_file}")
+        outputs = memo.get([frames, lights, views, pixels, request], draw)
     return Picture(*(o.reshape(*o.shape[:2], o.shape[2] // width, width) for o in outputs))
 
 

@@ -99,6 +99,7 @@ def test_in_a_study_viewing_beats_the_average_eye(tmp_path):
         test.people.frames_each = 12
         test.head = { distance_mm = 650, x_mm = 0, y_mm = 0, yaw_deg = 0, pitch_deg = -4 }
         presets.quick.test.samples = 204
+        seeds = 1
         vary.tracker.kind = ["regression", "eye-model"]
         [arms]
         average.calibration.points = 0

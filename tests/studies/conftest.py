@@ -9,6 +9,7 @@ people.frames_each = 20
 calibration = { points = 4, frames_each = 1 }
 test.people.frames_each = 5
 [presets.quick]
+seeds = 1
 train = { samples = 2880, validations = 10, validation_samples = 4 }
 test.samples = 20
 [arms]

@@ -148,7 +148,7 @@ def test_an_edit_to_a_tracker_shows_in_its_runs(plan, tmp_path):
 
 def test_a_stored_model_gives_the_numbers_of_the_study_that_trained_it(run, tmp_path):
     sizes = " ".join(each.removeprefix("--set=") for each in BRIEF)
-    trained = run(f"{sizes} network.calibration_parameters=2 network.head_width=24")
+    trained = run(f"seeds=1 {sizes} network.calibration_parameters=2 network.head_width=24")
     shutil.copy(trained.runs[0].folder.model, tmp_path / "my.safetensors")
     again = run("tracker.model=my.safetensors")
     pd.testing.assert_frame_equal(again.errors, trained.errors)

@@ -15,6 +15,7 @@ sweep = "calibration.points"
 network.calibration_parameters = 2
 test.people.frames_each = 4
 [presets.quick]
+seeds = 1
 train = { samples = 192, validations = 1, validation_samples = 24 }
 test.samples = 42
 [arms]

@@ -12,6 +12,7 @@ from commands import contents, gazerig
 from gazerig.studies.store.folder import StudyFolder
 
 TINY = [
+    "seeds=1",
     "train.samples=192",
     "train.validation_samples=32",
     "train.validations=2",
@@ -51,7 +52,7 @@ def test_the_summary_is_the_mean_of_the_stored_samples(finished):
     summary = pd.read_csv(finished[0] / "summary.csv")
     assert list(summary) == ["arm", "seed", "metric", "value"]
     values = summary.pivot(index="arm", columns="metric", values="value")
-    assert set(values.index) == {"2d", "3d", "no-glints", "iris"}
+    assert set(values.index) == {"2d", "2d-fixed", "3d", "no-glints", "iris"}
     assert values[METRICS].notna().all(axis=None)
 
     errors = pd.read_csv(finished[0] / "runs/2d-seed0/errors.csv")
@@ -102,7 +103,7 @@ def test_only_new_runs_train_and_one_that_diverges_is_named(copied):
         *STUDY, "--set=arms.wild.train={iris_fraction=1,iris_weight=1e300}", "--out", copied
     )
     assert result.exit_code == 1
-    assert "1 of 6 runs to do" in result.output
+    assert "1 of 7 runs to do" in result.output
     assert "wild-seed0 did not finish: diverged" in result.output
     assert "wild-seed0: diverged" in (copied / "report.html").read_text("utf-8")
     assert before.items() <= contents(copied / "runs").items()

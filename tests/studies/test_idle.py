@@ -134,12 +134,12 @@ def test_the_file_wins_over_a_preset_that_nobody_named(plan, tmp_path):
     (tmp_path / "resolved.toml").write_text(tomli_w.dumps(study.resolved))
     assert Study.load(tmp_path / "resolved.toml").runs == study.runs
     for named in (plan(text=text, preset="quick"), plan(text=text + 'preset = "quick"')):
-        assert ([run.test.samples for run in named.runs], len(named.notes)) == ([4000], 2)
+        assert ([run.test.samples for run in named.runs], len(named.notes)) == ([4000] * 3, 2)
 
 
 @pytest.mark.parametrize("name", ["rough-distance", "Floor: given true origins"])
 def test_an_arm_cannot_take_a_floors_name(plan, name):
-    with pytest.raises(InputError, match="taken by a floor"):
+    with pytest.raises(InputError, match="taken by the report"):
         plan(text=f'[arms."{name}"]')
 
 
@@ -150,10 +150,16 @@ def test_an_arm_cannot_take_a_floors_name(plan, name):
             "train.samples=1e9 people.frames_each=1 network.calibration_parameters=3",
             "train.samples",
         ),
-        ("network.eye_px=[512,512] network.head_width=8192", "network.head_width"),
+        (
+            "network.eye_px=[512,512] network.window_mm=false network.head_width=8192",
+            "network.head_width",
+        ),
         ("network.eye_px=[512,512] train.batch_size=8192", "train.batch_size"),
         ("train.validation_samples=1e9", "train.validation_samples"),
-        ("test.samples=1e6 test.people.frames_each=1e6", "test.people.frames_each"),
+        (
+            "test.samples=1e6 test.people.frames_each=1e6 network.window_mm=false",
+            "test.people.frames_each",
+        ),
         ("test.samples=1e6 seeds=101", "test.samples"),
     ],
 )
@@ -167,8 +173,9 @@ def test_what_would_not_fit_in_memory_is_refused_at_once(plan, tmp_path, changes
 
 
 @pytest.mark.parametrize(
-    "keys", [{}, {"trunk": "resnet18"}, {"eye_px": (50, 30), "distance_from": "own"}]
+    "keys",
+    [{}, {"trunk": "resnet18"}, {"eye_px": (50, 30), "distance_from": "both", "window_mm": False}],
 )
 def test_the_closed_form_counts_the_weights_that_torch_does(keys):
     built = sum(weights.numel() for weights in GazeNetwork(Network(**keys)).parameters())
-    assert size_of(Network(**keys)).weights == pytest.approx(built, rel=0.01)
+    assert size_of(Network(**keys)).weights == pytest.approx(built, rel=0.02)

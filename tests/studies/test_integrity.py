@@ -26,6 +26,7 @@ from gazerig.synth import InputError
 
 ROOT = Path(__file__).parent.parent.parent
 STUDY = """
+seeds = 1
 origins = false
 train = { samples = 96, validations = 1, validation_samples = 8 }
 test.samples = 12
@@ -182,7 +183,7 @@ def test_a_file_cut_short_is_refused_and_made_again(finished, out, name, damage,
     assert result.output.startswith(f"error: {path}: ")
     assert f"--out {out}" in result.output
     if name != "record.json":
-        monkeypatch.delattr(job, "train")
+        monkeypatch.delattr(job, "train_in_turns")
     assert gazerig("study", finished[0], "--out", out).exit_code == 0
     assert numbers(out) == numbers(finished[1])
 
@@ -257,4 +258,4 @@ def test_a_training_does_not_resume_from_other_code(tmp_path):
         TrainingJob.plan("nir", changes=changes).run(tmp_path / "model", 0, stop)
     write(tmp_path, {"helper.py": "CHANGED = True"})
     TrainingJob.plan("nir", changes=changes).run(tmp_path / "model", 0, (seen := []).append)
-    assert seen == [96, 192]
+    assert seen == [64, 128, 192]

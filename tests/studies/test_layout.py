@@ -7,7 +7,7 @@ from gazerig.studies.plan.study import Study
 
 
 def test_the_range_narrows_as_the_planes_of_depth_spread_part():
-    runs = Study.load("depth-spread", changes={"origins": False}).runs
+    runs = Study.load("depth-spread", changes={"origins": False, "seeds": 1}).runs
     checks = [LayoutCheck.of(run.data) for run in runs]
     assert (np.diff([check.miss_mm[0] for check in checks]) > 0).all()
     assert (np.diff([np.ptp(check.scale_range) for check in checks]) <= 0).all()

@@ -9,6 +9,7 @@ people.frames_each = 1
 origins = false
 test = { people.frames_each = 1, targets.depths_mm = [-300, 0, 300] }
 [presets.quick]
+seeds = 1
 train = { samples = 14_400, validations = 2, validation_samples = 100 }
 test.samples = 300
 [arms]

@@ -65,7 +65,7 @@ def test_a_training_carries_on_from_its_checkpoint_or_starts_again_if_that_is_da
     path, seen = tmp_path / "checkpoint", []
 
     def stop(samples):
-        if samples == 288:
+        if samples == 256:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -77,7 +77,7 @@ def test_a_training_carries_on_from_its_checkpoint_or_starts_again_if_that_is_da
     }
     path.write_bytes(damaged.get(damage, content))
     resumed, whole = train(*arguments, seen.append, path), train(*arguments)
-    assert seen[0] == (96 if damage else 288)
+    assert seen[0] == (64 if damage else 256)
     assert resumed.curve == whole.curve
     torch.testing.assert_close(
         resumed.model.network.state_dict(), whole.model.network.state_dict(), rtol=0, atol=0
@@ -87,7 +87,7 @@ def test_a_training_carries_on_from_its_checkpoint_or_starts_again_if_that_is_da
 def test_each_worker_gets_a_gpu_of_its_own(unbroken, tmp_path, monkeypatch):
     runs = Study.load(unbroken[0], changes={"seeds": 2}).runs
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("gazerig.train3d.training.hardware.supported_gpus", lambda: [0, 1])
     popen, stand_in = subprocess.Popen, 'read job; echo "$CUDA_VISIBLE_DEVICES"; sleep 0.3; echo {}'
     monkeypatch.setattr(
         subprocess, "Popen", lambda _, **options: popen(["sh", "-c", stand_in], **options)

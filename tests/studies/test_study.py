@@ -9,7 +9,7 @@ from gazerig.synth import InputError
 
 
 def runs(*arguments, **options):
-    return {run.arm: run for run in Study.load(*arguments, **options).runs}
+    return {run.arm: run for run in Study.load(*arguments, **options).runs if not run.seed}
 
 
 def test_the_supplements_arms_differ_in_one_factor():
@@ -20,6 +20,7 @@ def test_the_supplements_arms_differ_in_one_factor():
     }
     assert changed == {
         "2d": {"data.targets.depths_mm"},
+        "2d-fixed": {"data.targets.depths_mm", "network.fixed_origin"},
         "3d": set(),
         "no-glints": {
             "data.rig.glints",
@@ -39,7 +40,7 @@ def test_later_layers_win_and_overruled_settings_are_noted(tmp_path):
     path.write_text("train.samples = 11\ntest.samples = 12\n[arms.a]\n[arms.b]\ntrain.samples = 13")
     assert runs(path, "cpu")["a"].test.samples == 10_000
     study = Study.load(path, "cpu", {"train.samples": 14})
-    assert [run.train.samples for run in study.runs] == [14, 13, 14] * 3
+    assert [run.train.samples for run in study.runs] == [14, 13, 14] + [14, 13] * 2
     assert [note.split(":")[0] for note in study.notes] == ["test.samples", "train.samples"]
 
 
@@ -55,7 +56,7 @@ def test_scene_keys_shape_training_and_only_the_rig_reaches_the_test():
     )
 
 
-@pytest.mark.parametrize("preset", ["quick", "cpu", "paper"])
+@pytest.mark.parametrize("preset", ["quick", "cpu", "full", "paper"])
 def test_the_resolved_file_gives_the_same_runs(tmp_path, preset):
     study = Study.load("supplement", preset, {"train.samples": 999, "seeds": 2})
     (tmp_path / "study.toml").write_text(tomli_w.dumps(study.resolved), "utf-8")

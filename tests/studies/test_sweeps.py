@@ -123,6 +123,7 @@ def test_runs_that_crash_are_named_and_the_others_finish(study, tmp_path):
         study,
         *models,
         "--set=origins=false",
+        "--seeds=1",
         "--set=arms.last.rig.glints=false",
         "--jobs=1",
         "--out",
@@ -143,7 +144,7 @@ def test_a_factor_crosses_each_arm_that_does_not_set_it():
     glints = {
         run.arm: (run.data.rig.glints, run.test_data["main"].rig.glints) for run in study.runs
     }
-    assert len(glints) == 3 * 2 + 1 + 1
+    assert len(glints) == 4 * 2 + 1 + 1
     assert glints["3d, rig.glints=false"] == glints["no-glints"] == (False, False)
     assert "the arm no-glints keeps its own" in study.notes[0]
 
@@ -157,7 +158,7 @@ def test_a_factor_crosses_each_arm_that_does_not_set_it():
     ],
 )
 def test_any_setting_can_be_a_factor_and_the_resolved_file_keeps_it(assignment, tmp_path):
-    (tmp_path / "a.toml").write_text("origins = false")
+    (tmp_path / "a.toml").write_text("origins = false\nseeds = 1")
     study = Study.load(tmp_path / "a.toml", changes=parse_assignment(assignment))
     first, second = (run.table() | {"arm": ""} for run in study.runs)
     assert first != second

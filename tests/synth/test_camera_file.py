@@ -115,7 +115,7 @@ def test_a_study_takes_the_numbers_and_then_needs_the_file_no_more(tmp_path):
         TEXTS["ros.yaml"] + "\nimage_width: 1280\nimage_height: 720"
     )
     (tmp_path / "study.toml").write_text('origins = false\nvary.rig.camera_file = ["lens.yaml"]')
-    (run,) = Study.load(tmp_path / "study.toml").runs
+    run = Study.load(tmp_path / "study.toml").runs[0]
     assert run.data.rig == run.test_data["main"].rig
     assert (run.data.rig.image_px, run.data.rig.focal_px) == ((1280, 720), (1800.5, 1790))
     assert "camera_file" not in run.data.rig.table()

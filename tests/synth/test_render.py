@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import map_coordinates, uniform_filter
 
 from gazerig.geometry import LEFT, PAPER_CROPS, RIGHT, CropSize, CropSizes, normalise, warp_crop
 from gazerig.synth import render_crops, render_frames
@@ -62,12 +63,13 @@ def test_direct_crops_match_warped_frames(scene, sizes):
 def test_both_paths_agree_in_noise_and_glint_energy(scene, sizes):
     def eyes(*arguments, **options):
         direct, warped = both_paths(scene(*arguments, **options), sizes)
-        return np.stack([direct[0], warped[0]]).reshape(2, -1)
+        return np.stack([direct[0], warped[0]]).reshape(2, -1, *direct[0].shape[-2:])
 
     clean = eyes(noise=False)
-    direct, warped = (eyes() - clean).std(axis=1)
+    in_patches = uniform_filter(eyes() - clean, (1, 1, 8, 8), mode="wrap")
+    direct, warped = in_patches.std(axis=(1, 2, 3))
     assert direct == pytest.approx(warped, rel=0.15)
-    direct, warped = (clean - eyes({"rig.glints": False}, noise=False)).sum(axis=1)
+    direct, warped = (clean - eyes({"rig.glints": False}, noise=False)).sum(axis=(1, 2, 3))
     assert direct == pytest.approx(warped, rel=0.1)
     assert direct > 0
 
@@ -108,3 +110,22 @@ def test_rendering_needs_no_torch_or_opengl():
         "assert not {'torch', 'pyrender', 'OpenGL'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_direct_crop_keeps_as_much_of_the_iris_pattern_as_a_warped_one(scene):
+    """A network that trains on smoother irises does worse on a camera's frames."""
+    plain = scene({"rig.glints": False}, noise=False)
+    sizes = CropSizes(CropSize(80, 48, 160), SMALL_CROPS.face)
+    crops = render_crops(plain, SAMPLES, sizes=sizes)
+    centres_px = crops.normalisation.eyes.project(crops.poses.pupil_mm) + sizes.eye.centre_px
+    turn = np.linspace(-0.5, 0.5, 9)  # beside the pupil, clear of the lids
+
+    def roughness(eyes):
+        arcs = []
+        for eye, (x, y) in zip(eyes.reshape(-1, 48, 80), centres_px.reshape(-1, 2), strict=True):
+            at = y + 11 * np.sin(turn), x + 11 * np.cos(turn)
+            arcs.append(np.diff(map_coordinates(eye, at, order=1), 2))
+        return np.median(np.abs(arcs))
+
+    (direct, _), (warped, _) = both_paths(plain, sizes)
+    assert 1 < roughness(direct) / roughness(warped) < 1.8

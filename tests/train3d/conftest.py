@@ -14,7 +14,7 @@ def model(tmp_path_factory):
     out = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "model"
     with FileLock(f"{out}.lock"):
         if not (out / "model.safetensors").exists():
-            sizes = ["--set=train.samples=40000", "--set=train.people=130"]
+            sizes = ["--set=train.samples=56000", "--set=train.people=130"]
             result = gazerig("train", "nir", *SETS, *BRIEF, *sizes, "--out", out)
             assert result.exit_code == 0, result.output
             assert "targets.shared = false" in result.output

@@ -11,6 +11,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from commands import gazerig
 from gazerig.studies.execute import pool
 from gazerig.studies.store.folder import StudyFolder
 from gazerig.synth import InputError
@@ -19,13 +20,21 @@ from gazerig.train3d.config import Network, Training
 from gazerig.train3d.sources import scene_frames
 from gazerig.train3d.training.hardware import pick_device
 from gazerig.train3d.training.loop import train
+from tracking import BRIEF
 
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
 TINY = {"eye_px": (32, 16), "eye_interocular_px": 30, "face_px": (24, 8), "head_width": 16}
 
 
 def run(device="auto", trains=True):
-    return SimpleNamespace(trains=trains, train=Training(device=device), table=dict)
+    return SimpleNamespace(
+        trains=trains,
+        train=Training(device=device),
+        table=dict,
+        work=1,
+        job=object(),
+        pictures=object(),
+    )
 
 
 @pytest.fixture
@@ -143,7 +152,7 @@ def test_and_so_it_does_if_the_extra_cannot_load(render_for, monkeypatch):
         assert render_for("cuda") == {("cpu", 24)}
 
 
-@pytest.mark.parametrize(("trunk", "convolutions"), [("plain", 6 + 3), ("resnet18", 20 + 20)])
+@pytest.mark.parametrize(("trunk", "convolutions"), [("plain", 4 + 3), ("resnet18", 20 + 20)])
 def test_compiling_captures_both_trunks_whole_once_for_each_batch_size(
     scene, monkeypatch, trunk, convolutions
 ):
@@ -166,3 +175,12 @@ def test_compiling_captures_both_trunks_whole_once_for_each_batch_size(
     )
     assert graphs == [convolutions] * 2  # batches of 3 and of 4
     assert_close(pickle.loads(pickle.dumps(compiled)).state_dict(), eager.state_dict())
+
+
+def test_the_small_network_trains_on_one_thread_however_many_torch_would_take(tmp_path):
+    torch.set_num_threads(2)
+    try:
+        assert gazerig("train", "nir", *BRIEF, "--out", tmp_path).exit_code == 0
+        assert torch.get_num_threads() == 1
+    finally:
+        torch.set_num_threads(1)

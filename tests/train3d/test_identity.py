@@ -54,7 +54,7 @@ def own(rendered, tmp_path):
 
 @pytest.fixture
 def plan(tmp_path):
-    (tmp_path / "study.toml").write_text("origins = false")
+    (tmp_path / "study.toml").write_text("origins = false\nseeds = 1")
     return lambda changes: Study.load(tmp_path / "study.toml", changes=changes)
 
 

@@ -18,7 +18,7 @@ from gazerig.synth import InputError
 from gazerig.synth.recordings import SCREEN_BOUNDS, Recordings
 from gazerig.train3d.importers import import_dataset, mpii
 
-TINY = {"train.samples": 96, "train.validations": 1, "train.validation_samples": 10}
+TINY = {"seeds": 1, "train.samples": 96, "train.validations": 1, "train.validation_samples": 10}
 
 
 @pytest.fixture(scope="module")
@@ -237,7 +237,7 @@ def test_the_supplement_runs_on_an_import(unityeyes, tmp_path):
     data = {result.run.arm: result.run.data for result in results.runs}
     assert np.abs(data["2d"].targets_mm()[..., 2]).max() < 1e-6
     assert data["no-glints"].open().table["image"].str.startswith("glintless").all()
-    assert results.estimates.query("metric == 'ray_to_eye_mm'")["value"].nunique() == 4
+    assert results.estimates.query("metric == 'ray_to_eye_mm'")["value"].nunique() == 5
     assert results.estimate("true-origins", "origin_error_mm").value > 0
 
 

@@ -154,3 +154,20 @@ def test_a_saved_model_predicts_the_same(scene, tmp_path):
     (tmp_path / "other").write_text("not a model")
     with pytest.raises(InputError, match="not a readable model"):
         Model.load(tmp_path / "other")
+
+
+@pytest.mark.parametrize(("preset", "leaks"), [("quick", False), ("full", False), ("paper", True)])
+def test_only_the_papers_distance_correction_can_read_vergence(preset, leaks):
+    config = Study.load("supplement", preset).runs[0].network
+    network = GazeNetwork(Network(distance_from=config.distance_from)).eval()
+    eyes = torch.randn(3, 2, network.gaze_head[0].in_features - 1, requires_grad=True)
+    face = network.face_trunk(torch.zeros(3, 1, *network.config.face_px[::-1]))
+    network.distance(eyes, face)[:, 0].sum().backward()
+    assert eyes.grad[:, 0].any()
+    assert eyes.grad[:, 1].any() == leaks
+
+
+def test_the_full_preset_has_the_papers_trunks_crops_and_heads():
+    full, paper = (Study.load("supplement", name).runs[0].network for name in ("full", "paper"))
+    assert (full.trunk, full.head_width, full.window_px) == (paper.trunk, paper.head_width, None)
+    assert full.crop_sizes == PAPER_CROPS

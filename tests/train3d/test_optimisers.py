@@ -35,7 +35,8 @@ def test_two_steps_of_muon_agree_with_an_svd(shape):
 
 @pytest.mark.parametrize(("optimiser", "hidden"), [("muon", "Muon"), ("adam", "AdamW")])
 def test_each_weight_has_one_optimiser_with_its_own_rate_and_decay(optimiser, hidden):
-    layers = nn.Conv2d(1, 8, 3), nn.Conv2d(8, 8, 3), nn.Linear(8, 5), nn.Linear(5, 4)
+    layers = [nn.Conv2d(1, 8, 3), nn.Conv2d(8, 8, 3), nn.Linear(8, 5), nn.Linear(5, 4)]
+    layers += [nn.Linear(8, 2000), nn.Linear(2000, 4)]
     network, personal = nn.Sequential(*layers), nn.Parameter(torch.zeros(9, 2, 6))
     config = Training(
         optimiser=optimiser, learning_rate=0.5, weight_decay=0.1, calibration_learning_rate=0.25
@@ -54,7 +55,14 @@ def test_each_weight_has_one_optimiser_with_its_own_rate_and_decay(optimiser, hi
         return found
 
     assert [treatment(layer.weight) for layer in layers] == [
-        (name, 0.25, 0.1) for name in ("AdamW", hidden, hidden, "AdamW")
+        (name, 0.25 * (gain if optimiser == "muon" else 1), 0.1)
+        for name, gain in [
+            ("AdamW", 1),
+            (hidden, 4),
+            (hidden, 1),
+            ("AdamW", 1),
+            *[("AdamW", 0.2)] * 2,
+        ]
     ]
     assert {treatment(layer.bias) for layer in layers} == {("AdamW", 0.25, 0)}
     assert treatment(personal) == ("AdamW", 0.125, 0)

@@ -35,6 +35,7 @@ origins = false
 network.calibration_parameters = 1
 test.dataset = "data"
 [presets.quick]
+seeds = 1
 train = { samples = 96, validations = 1, validation_samples = 4 }
 [arms]
 synthetic.scene = "nir"

@@ -1,6 +1,7 @@
 """The order in which training sees its samples."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,9 @@ from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.streams import IndexArray, Streams
 from gazerig.train3d.config import Training
 
+ITEMS_AHEAD = 16
+"""More batches than are rendered at a time."""
+
 
 def step_count(config: Training) -> int:
     return math.ceil(config.samples / config.batch_size)
@@ -18,8 +22,11 @@ def step_count(config: Training) -> int:
 def batch_positions(config: Training, batches_at_a_time: int, start: int) -> Iterator[IndexArray]:
     """The edges of batches of nearly equal size, that hold exactly `config.samples` in all."""
     steps = step_count(config)
-    for first in range(start, steps, batches_at_a_time):
-        yield np.arange(first, min(first + batches_at_a_time, steps) + 1) * config.samples // steps
+    # On the same boundaries wherever it starts, so that resumed trainings still share pictures.
+    for first in range(start - start % batches_at_a_time, steps, batches_at_a_time):
+        last = min(first + batches_at_a_time, steps)
+        if last > start:
+            yield np.arange(max(first, start), last + 1) * config.samples // steps
 
 
 def shuffled(positions: IndexArray, size: int, seed: int) -> IndexArray:
@@ -37,12 +44,15 @@ def shuffled(positions: IndexArray, size: int, seed: int) -> IndexArray:
 
 
 def prefetched[T](items: Iterator[T]) -> Iterator[T]:
-    """Make each item on a second thread while the last one is in use."""
-    with ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(next, items, None)
-        while (item := pending.result()) is not None:
-            pending = pool.submit(next, items, None)
+    """Make the next items on a second thread while this one is in use."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        pending = deque(pool.submit(next, items, None) for _ in range(ITEMS_AHEAD))
+        while (item := pending.popleft().result()) is not None:
+            pending.append(pool.submit(next, items, None))
             yield item
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def jitter_offsets(config: Training, seed: int, positions: IndexArray) -> FloatArray:

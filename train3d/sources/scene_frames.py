@@ -19,6 +19,7 @@ from gazerig.synth import Crops, Labels, Scene, label_frames, render_crops, rend
 from gazerig.synth.people.looks import draw_lids
 from gazerig.synth.people.poses import Poses, draw_poses
 from gazerig.synth.recordings import Capture
+from gazerig.synth.stage.memo import Memo
 from gazerig.synth.streams import IndexArray, Split
 from gazerig.train3d.config import Calibration, Network, Testing, Training
 from gazerig.train3d.network import Inputs
@@ -71,6 +72,7 @@ class SceneSource:
     split: Split = "test"
     clock: Clock = field(default_factory=Clock, compare=False)
     """Time spent on rendering."""
+    memo: Memo | None = field(default=None, compare=False)
 
     @property
     def chunk_samples(self) -> int:
@@ -92,6 +94,7 @@ class SceneSource:
             # Jobs on the CPU share its cores. One on a GPU needs them all to be kept fed.
             threads=torch.get_num_threads() if self.device.type == "cpu" else usable_cores(),
             device=rendering_device(self.device),
+            memo=self.memo,
         )
         self.clock.seconds += time.perf_counter() - started
         images = [torch.as_tensor(each) for each in (crops.eyes, crops.face)]

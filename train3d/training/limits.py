@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gazerig.common.errors import InputError
 from gazerig.synth.scene import Scene
-from gazerig.train3d.config import Layer, Network, Training
+from gazerig.train3d.config import Layer, Network, Training, layer_sizes
 
 MOST_WEIGHTS = 300_000_000
 MOST_PERSONAL_PARAMETERS = 100_000_000
@@ -25,9 +25,9 @@ class Size(NamedTuple):
 
 
 def size_of(network: Network) -> Size:
-    """Without the biases and normalisations, and without a trunk of the user's own."""
-    eye = _trunk(network.trunk, network.eye_layers, network.eye_px)
-    face = _trunk(network.trunk, network.face_layers, network.face_px)
+    """Without the biases, normalisations and window, and without a trunk of the user's own."""
+    eye = _trunk(network.trunk, network.eye_layers, network.eye_px, network.window_px)
+    face = _trunk(network.trunk, network.face_layers, network.face_px, None)
     eyes_seen, width = 1 if network.distance_from == "own" else 2, network.head_width
     heads = ((eyes_seen + 1) * eye.features + face.features + 2 * width) * width
     return Size(
@@ -86,16 +86,21 @@ def _at_most(count: int, most: int, key: str, what: str, fix: str) -> None:
         raise InputError(problem, key=key, fix=fix)
 
 
-def _trunk(kind: str, layers: tuple[Layer, ...], size_px: tuple[int, int]) -> Size:
+def _trunk(
+    kind: str,
+    layers: tuple[Layer, ...],
+    size_px: tuple[int, int],
+    window_px: tuple[int, int] | None,
+) -> Size:
     pixels = math.prod(size_px)
     if kind == "resnet18":
         return Size(RESNET18_WEIGHTS, RESNET18_VALUES_PER_PX * pixels, RESNET18_FEATURES)
     if kind != "plain":
         return Size(0, pixels, 0)
-    weights, values, inputs, sides = 0, pixels, 1, list(size_px)
-    for outputs, kernel, stride in layers:
-        sides = [-(-side // stride) for side in sides]
-        weights += inputs * outputs * kernel**2
-        values += outputs * math.prod(sides)
+    weights, values, inputs, cells = 0, pixels, 1, 0
+    sizes = layer_sizes(layers, window_px or size_px, bool(window_px))
+    for (outputs, kernel, _), (_, sides) in zip(layers, sizes, strict=True):
+        weights, cells = weights + inputs * outputs * kernel**2, math.prod(sides)
+        values += outputs * cells
         inputs = outputs
-    return Size(weights, values, inputs * math.prod(sides))
+    return Size(weights, values, inputs * cells)

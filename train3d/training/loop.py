@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,8 +12,10 @@ import torch
 from torch import nn
 
 from gazerig.common.errors import InputError
+from gazerig.common.threads import usable_cores
 from gazerig.geometry.vectors import norm
 from gazerig.synth import Scene
+from gazerig.synth.stage.memo import Memo
 from gazerig.train3d.calibration import calibrate_network, encode, rays_by_frame
 from gazerig.train3d.config import Network, Training
 from gazerig.train3d.losses import miss_mm, penalties_mm
@@ -62,10 +64,30 @@ def train(
 ) -> Trained:
     """With a checkpoint, it carries on from there, and ends as if it had never stopped.
 
-    A dataset needs one, as its crops are cut into the same folder.
+    A dataset needs one, as its crops are cut into the same folder. A core that torch leaves free
+    makes the next batches.
     """
+    has_free_core = usable_cores() > torch.get_num_threads()
+    steps = train_in_turns(data, architecture, config, seed, checkpoint, None, has_free_core)
+    while True:
+        try:
+            on_progress(next(steps))
+        except StopIteration as stop:
+            return stop.value
+
+
+def train_in_turns(
+    data: Scene | Recorded,
+    architecture: Network,
+    config: Training,
+    seed: int,
+    checkpoint: Path | None,
+    memo: Memo | None,
+    prefetch: bool = False,
+) -> Generator[int, None, Trained]:
+    """Yields the samples seen after each step. Others may train meanwhile, and change nothing."""
     device, folder = pick_device(config), checkpoint.parent if checkpoint else Path()
-    source = open_source(data, architecture.crop_sizes, config.jitter, device, folder)
+    source = open_source(data, architecture.crop_sizes, config.jitter, device, folder, memo)
     feed = source.training(config, seed, architecture.calibration_parameters > 0)
     first = next(feed.batches(0)).inputs
     torch.manual_seed(seed)
@@ -77,12 +99,13 @@ def train(
     if checkpoint:
         state.restore(checkpoint)
     started, feed.clock.seconds = time.perf_counter() - state.seconds, state.render_seconds
+    gpus = [] if device.type == "cpu" else [device]
 
     steps, save_at = step_count(config), state.seconds + SAVE_SECONDS
     shares = range(1, config.validations + 1)
     validation_steps = {math.ceil(steps * share / config.validations) for share in shares}
     batches = feed.batches(state.step)
-    for batch in batches if device.type == "cpu" else prefetched(batches):
+    for batch in prefetched(batches) if prefetch or gpus else batches:
         set_learning_rates(optimisers, pace(state.step, steps, config))
         _learn(state, batch, config)
         if validates := state.step in validation_steps:
@@ -92,7 +115,10 @@ def train(
             state.save(checkpoint)
             saving_seconds = time.perf_counter() - started - state.seconds
             save_at = state.seconds + max(SAVE_SECONDS, saving_seconds / MOST_SAVING_SHARE)
-        on_progress(state.samples)
+        paused = time.perf_counter()
+        with torch.random.fork_rng(gpus):
+            yield state.samples
+        started += time.perf_counter() - paused
 
     network.load_state_dict(state.best_weights)
     best_mm = min(point.validation_miss_mm for point in state.curve)

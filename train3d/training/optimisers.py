@@ -1,5 +1,6 @@
 """The optimisers, and the learning-rate schedule."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +13,10 @@ WARM_UP_SHARE = 0.05
 MUON_MOMENTUM = 0.95
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)  # as in torch.optim.Muon
 NEWTON_SCHULZ_STEPS = 5
+CONVOLUTION_GAIN = 4
+"""Times the learning rate. Batch normalisation follows each, so it bears longer steps."""
+WIDEST_FOR_MUON, WIDE_GAIN = 1024, 0.2
+"""Muon's time grows with the cube of a layer's shorter side. A wider one takes short Adam steps."""
 ADAM_UPDATE_RMS = 0.2
 """Muon's steps are scaled to this, so that it shares Adam's learning rate."""
 
@@ -22,7 +27,7 @@ class Muon(torch.optim.Optimizer):
     torch's own takes no convolutions, and works in bfloat16, which most CPUs only emulate.
     """
 
-    def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(self, weights: Iterable[Any], lr: float, weight_decay: float) -> None:
         super().__init__(weights, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
@@ -44,32 +49,52 @@ def orthogonalise(matrix: Tensor) -> Tensor:
         return orthogonalise(matrix.T).T
     a, b, c = NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-12)
-    gram, transform = matrix @ matrix.T, torch.eye(len(matrix), device=matrix.device)
-    for _ in range(NEWTON_SCHULZ_STEPS):
+
+    def step_for(gram: Tensor) -> Tensor:
         step = torch.addmm(gram, gram, gram, beta=b, alpha=c)
         step.diagonal().add_(a)
-        gram, transform = step @ gram @ step, step @ transform
+        return step
+
+    gram = matrix @ matrix.T
+    transform = step = step_for(gram)
+    for _ in range(NEWTON_SCHULZ_STEPS - 1):
+        gram = step @ gram @ step
+        step = step_for(gram)
+        transform = step @ transform
     return transform @ matrix
 
 
 def make_optimisers(
     network: nn.Module, calibrations: nn.Parameter, config: Training
 ) -> list[torch.optim.Optimizer]:
-    matrices = [p for p in network.parameters() if p.ndim > 1]
-    # The first and last layers, with one input channel or a few outputs, stay with Adam.
-    hidden = {p for p in matrices if config.optimiser == "muon" and min(p.shape[:2]) > 4}
+    """The first and last layers, with one input channel or a few outputs, stay with Adam."""
+    rate, decay = config.learning_rate, config.weight_decay
+    kinds: dict[str, list[Tensor]] = defaultdict(list)
+    for weight in network.parameters():
+        kinds[_kind(weight, config.optimiser == "muon")].append(weight)
     groups: list[dict[str, Any]] = [
-        {"params": [p for p in matrices if p not in hidden], "weight_decay": config.weight_decay},
-        {"params": [p for p in network.parameters() if p.ndim == 1]},
+        {"params": kinds["outer"], "weight_decay": decay},
+        {"params": kinds["wide"], "weight_decay": decay, "lr": WIDE_GAIN * rate},
+        {"params": kinds["vector"]},
         {"params": [calibrations], "lr": config.calibration_learning_rate},
     ]
-    adam = torch.optim.AdamW(groups, lr=config.learning_rate, weight_decay=0, fused=True)
-    if not hidden:
-        return [adam]
-    return [
-        adam,
-        Muon([p for p in matrices if p in hidden], config.learning_rate, config.weight_decay),
+    adam = torch.optim.AdamW(groups, lr=rate, weight_decay=0, fused=True)
+    hidden = [
+        {"params": kinds["dense"]},
+        {"params": kinds["convolution"], "lr": CONVOLUTION_GAIN * rate},
     ]
+    return [adam, Muon(hidden, rate, decay)] if config.optimiser == "muon" else [adam]
+
+
+def _kind(weight: Tensor, with_muon: bool) -> str:
+    if weight.ndim == 1:
+        return "vector"
+    is_outer = min(weight.shape[:2]) <= 4
+    if with_muon and weight.ndim == 2 and weight.shape[is_outer] > WIDEST_FOR_MUON:
+        return "wide"
+    if is_outer or not with_muon:
+        return "outer"
+    return "dense" if weight.ndim == 2 else "convolution"
 
 
 def set_learning_rates(optimisers: list[torch.optim.Optimizer], share: float) -> None:
