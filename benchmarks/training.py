@@ -36,6 +36,7 @@ SHAPE_KEYS = (
     "trunk",
     "eye_px",
     "eye_interocular_px",
+    "window_mm",
     "face_px",
     "face_interocular_px",
     "head_width",

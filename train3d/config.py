@@ -1,10 +1,11 @@
 """Settings of the network and of its training. The defaults are the small, fast ones."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import ge
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationError, field_validator
 
 from gazerig.common.errors import InputError
 from gazerig.common.settings import CODE_PATH, Fraction, Number, Settings, Table, Whole, merge
@@ -63,7 +64,7 @@ class Network(Settings):
     eye_interocular_px: Number = Field(213.0, ge=16, le=2000)
     """Distance between the eye detections at an eye crop's scale."""
     window_mm: tuple[WindowSide, WindowSide] | Literal[False] = (14.2, 11.8)
-    """The part of an eye crop that the plain trunk sees, about the pupil. `false` is all of it."""
+    """The part of an eye crop that the plain trunk sees: 4 to 60 mm a side, or `false` for all."""
     face_px: tuple[CropPixels, CropPixels] = (48, 12)
     """Width and height of the face crop."""
     face_interocular_px: Number = Field(20.0, ge=4, le=2000)
@@ -101,6 +102,14 @@ class Network(Settings):
             raise ValueError(f"{model!r} is no import path; write module:name or file.py:name")
         return model
 
+    @field_validator("window_mm", mode="wrap")
+    @classmethod
+    def _check_window(cls, given: Any, parse: Callable[[Any], Any]) -> Any:
+        try:
+            return parse(given)
+        except ValidationError:
+            raise ValueError("should be [width, height], each from 4 to 60, or false") from None
+
     @field_validator("eye_layers", "face_layers")
     @classmethod
     def _check_kernels(cls, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
@@ -124,6 +133,11 @@ class Network(Settings):
             for side_mm, crop_px in zip(self.window_mm, self.eye_px, strict=True)
         )
         return width, height
+
+    @property
+    def window_fills_crop(self) -> bool:
+        crop_mm = (side * self.crop_sizes.eye.mm_per_px for side in self.eye_px)
+        return bool(self.window_mm) and all(map(ge, self.window_mm or (), crop_mm))
 
     @property
     def own_code(self) -> dict[str, str]:

@@ -209,7 +209,9 @@ class Results:
         measured = {arm: self._measure(arm, dict(self._tables(arm))) for arm in self._by_arm}
         if self.runs and ROUGH not in measured:  # version 0.1.0 let an arm take this name
             source = self.rough_source
-            measured[ROUGH] = self._measure(source, dict(self._tables(source)), "rough_")
+            (_, frames), *_ = self._tables(source)  # every seed has the same
+            seeds = {result.run.seed: frames for result in self.runs}
+            measured[ROUGH] = self._measure(source, seeds, "rough_")
         return measured
 
     def _estimates(self, arms: list[str]) -> pd.DataFrame:

@@ -32,6 +32,8 @@ from gazerig.train3d.training.loop import Trained, train
 
 KIND, FORMAT = "model", 1
 PERSONAL = {"network": {"calibration_parameters": 3}}
+LONGER = {"quick": {"train": {"samples": 300_000}}}
+"""A tracker must serve its hardest user, and takes one training where a study takes many."""
 DEPTH_SHARE = 0.45
 """Of the least distance to the eyes: how far training targets lie before and behind the screen."""
 SCREEN_MARGIN = 1.4
@@ -54,7 +56,7 @@ class TrainingJob:
         """From a scene or a dataset. Later wins: the scene, the safer defaults, preset, changes."""
         look_again()
         changed = read_cameras(anchor_paths(nest(changes or {}), Path()))
-        recipe = merge(PERSONAL, EXTRA_JITTER, Recipe.own_keys(preset_table(preset)))
+        recipe = merge(PERSONAL, EXTRA_JITTER, Recipe.own_keys(preset_table(preset, LONGER)))
         if is_scene(source):
             scene = Scene.load(source, Scene.own_keys(changed))
             safer = {k: v for k, v in _for_rays_in_3d(scene).items() if k not in flatten(changed)}

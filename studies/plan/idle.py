@@ -71,6 +71,7 @@ IN_RUNS = (
         lambda r: r.network.trunk != "plain" and not r.network.model,
         "only the plain trunk has these",
     ),
+    Idle("network.window_mm", lambda r: r.network.window_fills_crop, "the eye crop is smaller"),
     Idle(
         "train.calibration_learning_rate",
         lambda r: not r.network.calibration_parameters,

@@ -127,6 +127,19 @@ def test_arms_are_not_compared_on_two_people(plan):
         plan("test.people.frames_each=2000 vary.rig.glints=[true,false]")
 
 
+def test_windows_that_both_exceed_the_crop_are_refused_and_a_bad_one_is_explained(plan):
+    with pytest.raises(InputError, match="the eye crop is smaller"):
+        plan("vary.network.window_mm=[[40,40],[50,50]]")
+    assert plan("vary.network.window_mm=[[14,12],[50,50]]").runs
+    assert plan("vary.network.window_mm=[false,[50,50]]").runs
+    with pytest.raises(InputError, match=r"^network.window_mm: should be \[width, height\]"):
+        plan("network.window_mm=true")
+
+
+def test_a_study_that_trains_nothing_has_one_seed():
+    assert {run.seed for run in Study.load("feature-trackers", "cpu").runs} == {0}
+
+
 def test_the_file_wins_over_a_preset_that_nobody_named(plan, tmp_path):
     text = "seeds = 2\ntest.samples = 120\n"
     study = plan(text=text)

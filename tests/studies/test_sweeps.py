@@ -67,7 +67,8 @@ def test_a_grid_comes_back_as_data_frames(grid):
     means = grid.errors.groupby("arm")["angle_error_deg"].mean()
     assert means[angles["arm"]].tolist() == pytest.approx(angles["value"].tolist(), 1e-5)
     assert read_study(grid.folder.path).summary.equals(grid.summary)
-    assert set(grid.floors["floor"]) == {"rough-distance", "true-origins"}
+    seeds = grid.floors.groupby("floor")["seeds"].max().to_dict()
+    assert seeds == {"rough-distance": 2, "true-origins": 1}
     assert {"grid", "sweep", "cumulative", "conditions"} <= {
         p.stem for p in grid.folder.figures.iterdir()
     }
