@@ -37,6 +37,8 @@ LONGER = {"quick": {"train": {"samples": 300_000}}}
 DEPTH_SHARE = 0.45
 """Of the least distance to the eyes: how far training targets lie before and behind the screen."""
 SCREEN_MARGIN = 1.4
+LEAST_SPECTACLES = 0.25
+"""Their glare looks like a bright pupil, and draws a window that has never seen it."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,12 @@ class TrainingJob:
         recipe = merge(PERSONAL, EXTRA_JITTER, Recipe.own_keys(preset_table(preset, LONGER)))
         if is_scene(source):
             scene = Scene.load(source, Scene.own_keys(changed))
-            safer = {k: v for k, v in _for_rays_in_3d(scene).items() if k not in flatten(changed)}
+            safer = {k: v for k, v in _safer(scene).items() if k not in flatten(changed)}
             settings = Trainable.parse(merge(scene.table(), nest(safer), recipe, changed))
             listed = "; ".join(f"{key} = {show(value)}" for key, value in safer.items())
-            notes = (f"to learn where rays start, this trains with {listed}",) if safer else ()
+            notes = (
+                (f"to serve more users and screens, this trains with {listed}",) if safer else ()
+            )
             table = settings.table()
             return cls(
                 Rendered.parse(Scene.own_keys(table)), Recipe.parse(Recipe.own_keys(table)), notes
@@ -105,10 +109,12 @@ class TrainingJob:
         return trained
 
 
-def _for_rays_in_3d(scene: Scene) -> Table:
+def _safer(scene: Scene) -> Table:
     """One plane lets the origin slide, and a shared target lets vergence stand in for it."""
     targets = scene.targets
     changes: Table = {}
+    if scene.people.spectacles < LEAST_SPECTACLES:
+        changes["people.spectacles"] = LEAST_SPECTACLES
     if targets.shared:
         changes["targets.shared"] = False
     if len(set(targets.depths_mm)) == 1:

@@ -15,6 +15,7 @@ def model(tmp_path_factory):
     with FileLock(f"{out}.lock"):
         if not (out / "model.safetensors").exists():
             sizes = ["--set=train.samples=56000", "--set=train.people=130"]
+            sizes.append("--set=people.spectacles=0")  # it is too brief to learn them
             result = gazerig("train", "nir", *SETS, *BRIEF, *sizes, "--out", out)
             assert result.exit_code == 0, result.output
             assert "targets.shared = false" in result.output

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 from torch.nn.functional import interpolate
 
+from gazerig.studies.execute.model_folder import TrainingJob
 from gazerig.synth import render_crops
 from gazerig.train3d.config import Network
 from gazerig.train3d.model_file import Model
@@ -48,6 +49,11 @@ def test_the_roundest_place_is_the_pupil(scene, name):
     found_mm = windowed.cells_mm[windowed.roundness(small).argmax(dim=1)].numpy()
     off_mm = np.linalg.norm(found_mm - pupils_mm(crops).reshape(-1, 2), axis=1)
     assert (off_mm < 2.5).mean() > 0.9
+
+
+@pytest.mark.parametrize(("changes", "share"), [({}, 0.25), ({"people.spectacles": 0}, 0)])
+def test_a_tracker_meets_spectacles_in_training_unless_told_not_to(changes, share):
+    assert TrainingJob.plan("nir", changes=changes).source.people.spectacles == share
 
 
 def test_a_trained_window_follows_a_bright_pupil(model):
