@@ -152,7 +152,7 @@ def test_and_so_it_does_if_the_extra_cannot_load(render_for, monkeypatch):
         assert render_for("cuda") == {("cpu", 24)}
 
 
-@pytest.mark.parametrize(("trunk", "convolutions"), [("plain", 4 + 3), ("resnet18", 20 + 20)])
+@pytest.mark.parametrize(("trunk", "convolutions"), [("plain", 1 + 4 + 3), ("resnet18", 20 + 20)])
 def test_compiling_captures_both_trunks_whole_once_for_each_batch_size(
     scene, monkeypatch, trunk, convolutions
 ):
