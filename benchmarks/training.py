@@ -114,10 +114,7 @@ def compiling() -> None:
 
 def files() -> None:
     torch.set_num_threads(1)
-    network, scene = (
-        Network(),
-        SCENE.changed({"people.frames_each": 50}),
-    )
+    network, scene = Network(), SCENE.changed({"people.frames_each": 50})
     config = Training.parse(EXTRA_JITTER["train"] | ONE_VALIDATION | {"samples": 4800})
     with tempfile.TemporaryDirectory() as folder:
         render_dataset(scene, 1000, Path(folder, "data"), SEED)

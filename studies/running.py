@@ -12,7 +12,7 @@ from gazerig.common.settings import merge, nest
 from gazerig.studies.analysis.results import Results
 from gazerig.studies.execute.pool import Pool, usable_gpus
 from gazerig.studies.execute.slurm import Cluster, queued_runs
-from gazerig.studies.plan.run import Run
+from gazerig.studies.plan.run import Run, by_job
 from gazerig.studies.plan.study import Study
 from gazerig.studies.store.folder import StudyFolder
 
@@ -96,7 +96,4 @@ def _claim_waiting(folder: StudyFolder, runs: Sequence[Run], queued: set[str]) -
 def _jobs(runs: Sequence[Run], waiting: list[Run]) -> dict[str, list[Run]]:
     """The runs of each job, named by the first that waits. A finished one lends its network."""
     names = {run.job: run.name for run in reversed(waiting)}
-    jobs: dict[str, list[Run]] = {}
-    for run in (run for run in runs if run.job in names):
-        jobs.setdefault(names[run.job], []).append(run)
-    return jobs
+    return {names[job]: own for job, own in by_job(runs).items() if job in names}

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from operator import ge
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator
@@ -136,8 +135,11 @@ class Network(Settings):
 
     @property
     def window_fills_crop(self) -> bool:
-        crop_mm = (side * self.crop_sizes.eye.mm_per_px for side in self.eye_px)
-        return bool(self.window_mm) and all(map(ge, self.window_mm or (), crop_mm))
+        if not self.window_mm:
+            return False
+        mm_per_px = self.crop_sizes.eye.mm_per_px
+        sides = zip(self.window_mm, self.eye_px, strict=True)
+        return all(side_mm >= crop_px * mm_per_px for side_mm, crop_px in sides)
 
     @property
     def own_code(self) -> dict[str, str]:

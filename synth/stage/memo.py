@@ -1,12 +1,12 @@
 """Pictures that were drawn a moment ago, for whoever asks for the very same again."""
 
-import hashlib
 from collections import OrderedDict
 from collections.abc import Callable
 from threading import Lock
 
 import numpy as np
 
+from gazerig.common.digests import digest_of
 from gazerig.geometry.vectors import Array
 
 MOST_BYTES = 200_000_000
@@ -16,14 +16,11 @@ class Memo:
     """Keyed by all that the kernel reads, so a picture from here is the one that it would draw."""
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[bytes, list[Array]] = OrderedDict()
+        self._kept: OrderedDict[str, list[Array]] = OrderedDict()
         self._lock = Lock()
 
     def get(self, inputs: list[np.ndarray], draw: Callable[[], list[Array]]) -> list[Array]:
-        digest = hashlib.sha256()
-        for array in inputs:
-            digest.update(repr(array.shape).encode() + array.tobytes())
-        key = digest.digest()
+        key = digest_of(*(repr(array.shape).encode() + array.tobytes() for array in inputs))
         with self._lock:
             if key not in self._kept:
                 self._kept[key] = draw()

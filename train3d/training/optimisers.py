@@ -89,12 +89,15 @@ def make_optimisers(
 def _kind(weight: Tensor, with_muon: bool) -> str:
     if weight.ndim == 1:
         return "vector"
-    is_outer = min(weight.shape[:2]) <= 4
-    if with_muon and weight.ndim == 2 and weight.shape[is_outer] > WIDEST_FOR_MUON:
-        return "wide"
-    if is_outer or not with_muon:
+    if not with_muon:
         return "outer"
-    return "dense" if weight.ndim == 2 else "convolution"
+    is_outer = min(weight.shape[:2]) <= 4
+    if weight.ndim > 2:
+        return "outer" if is_outer else "convolution"
+    outputs, inputs = weight.shape
+    if is_outer:
+        return "wide" if inputs > WIDEST_FOR_MUON else "outer"
+    return "wide" if outputs > WIDEST_FOR_MUON else "dense"
 
 
 def set_learning_rates(optimisers: list[torch.optim.Optimizer], share: float) -> None:
