@@ -12,7 +12,7 @@ from gazerig.studies.execute.slurm import Cluster
 from gazerig.studies.plan.schema import Outline, Published, Question, Sources, Test
 from gazerig.synth import Scene, render_frames
 from gazerig.synth.preview.sheet import Preview
-from gazerig.synth.scene.sections import Normal
+from gazerig.synth.scene.population import REAL_EYES, Normal
 from gazerig.trackers.config import TrackerKind
 from gazerig.train3d.config import Calibration, Network, Training
 
@@ -24,14 +24,15 @@ INTRODUCTION = """# Settings
 A key is spelt the same in a scene file, a study file and `--set`. A range is `[low, high]`, drawn
 from uniformly. A normal draw is `{ mean = ..., sd = ... }`, and either half can be set alone, as in
 `people.pupil_diameter_mm.mean = 6`. One number can stand for a range. Built-in scenes and
-presets change some of these defaults. A study's `test` and `calibration` also take scene keys.
+presets change some of these defaults. The [imperfections](eyes.md), from `people.pupil_nasal_mm`
+on, are zero in ideal eyes. A study's `test` and `calibration` also take scene keys.
 """
 
 
 def section(title: str, model: type[BaseModel], prefix: str) -> str:
     rows = [f"\n## {title}\n", "| Key | Default | Meaning |", "|---|---|---|"]
     for name, field in model.model_fields.items():
-        default = field.default
+        default = REAL_EYES.get(name, field.default)
         if isinstance(default, Normal):
             text = f"{default.mean:g} ± {default.sd:g}"
         else:

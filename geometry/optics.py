@@ -1,22 +1,38 @@
-"""Where light reflects from, and refracts through, a spherical cornea."""
+"""Where light reflects from, and refracts through, a cornea and a spectacle lens."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazerig.geometry.vectors import FloatArray, cross, dot, norm, reject
+from gazerig.geometry.rays import Plane, Ray
+from gazerig.geometry.vectors import FloatArray, cross, dot, norm, reject, rotate, unit
 
 AQUEOUS_INDEX = 1.336
+MOST_STEPS, LONGEST_STEP_MM, SETTLED_MM = 40, 1.0, 1e-9
+
+type Via = Callable[[FloatArray, FloatArray], FloatArray]
+"""From a point in the room and one on the eye, a point that light between the two passes."""
 
 
 def reflection_point(
-    camera: ArrayLike, light: ArrayLike, centre: ArrayLike, radius: ArrayLike
+    camera: ArrayLike,
+    light: ArrayLike,
+    centre: ArrayLike,
+    radius: ArrayLike,
+    *,
+    axis: ArrayLike | None = None,
+    asphericity: ArrayLike = 0.0,
 ) -> FloatArray:
-    """The glint: the point on the sphere that mirrors `light` into `camera`.
+    """The glint: the point on the cornea that mirrors `light` into `camera`.
 
-    Points are (..., 3) and radii (...), in mm, and broadcast. The result is NaN where the sphere
-    hides the light, or holds the light or the camera.
+    Points are (..., 3) and radii (...), in mm, and broadcast. The cornea is a sphere, or a conic
+    whose `axis` points out of the eye, and then `centre` and `radius` are those of its apex. The
+    result is NaN where the cornea hides the light, or holds the light or the camera.
     """
-    return _fermat_point(camera, light, centre, radius, index=1.0, source_inside=False)
+    return Cornea.conic(centre, radius, axis, asphericity).reflection_point(camera, light)
 
 
 def refraction_point(
@@ -25,16 +41,146 @@ def refraction_point(
     centre: ArrayLike,
     radius: ArrayLike,
     index: ArrayLike = AQUEOUS_INDEX,
+    *,
+    axis: ArrayLike | None = None,
+    asphericity: ArrayLike = 0.0,
 ) -> FloatArray:
-    """The point on the sphere at which `camera` sees `inner_point`, such as the pupil's centre.
+    """The point on the cornea at which `camera` sees `inner_point`, such as the pupil's centre.
 
-    Shapes are as for `reflection_point`. The result is NaN where no ray gets through, or where
-    `inner_point` is not inside the sphere.
+    The arguments are as for `reflection_point`. The result is NaN where no ray gets through, or
+    where `inner_point` is not inside the cornea.
     """
-    return _fermat_point(camera, inner_point, centre, radius, index, source_inside=True)
+    cornea = Cornea.conic(centre, radius, axis, asphericity)
+    return cornea.refraction_point(camera, inner_point, index)
 
 
-def _fermat_point(
+@dataclass(frozen=True)
+class ThinLens:
+    """Fields broadcast. The `axis` points away from the eye, which is nearer than the focus."""
+
+    centre_mm: FloatArray
+    axis: FloatArray
+    power_per_mm: FloatArray
+
+    def image_mm(self, point_mm: FloatArray) -> FloatArray:
+        """Where a point behind the lens appears to be, from anywhere in the room."""
+        offset_mm = point_mm - self.centre_mm
+        nearness = -self.power_per_mm * dot(offset_mm, self.axis)
+        return point_mm + offset_mm * (nearness / (1 - nearness))[..., None]
+
+    def waypoint_mm(self, outer_mm: FloatArray, inner_mm: FloatArray) -> FloatArray:
+        """Where light between the two is bent. With no power, a point on its straight way."""
+        bent_mm = Plane(self.centre_mm, self.axis).intersect(
+            Ray.through(self.image_mm(inner_mm), outer_mm)
+        )
+        return np.where(self.power_per_mm[..., None] == 0, straight(outer_mm, inner_mm), bent_mm)
+
+
+def straight(outer_mm: FloatArray, inner_mm: FloatArray) -> FloatArray:
+    return (outer_mm + inner_mm) / 2
+
+
+@dataclass(frozen=True)
+class Cornea:
+    """The quadric |p - centre|² - radius² + (p - apex) · excess (p - apex) = 0."""
+
+    centre_mm: FloatArray
+    radius_mm: FloatArray
+    axis: FloatArray
+    excess: FloatArray
+    """(..., 3, 3) Over a sphere: the asphericity along the axis, and the toricity across it."""
+
+    @classmethod
+    def conic(
+        cls, centre: ArrayLike, radius: ArrayLike, axis: ArrayLike | None, asphericity: ArrayLike
+    ) -> Self:
+        if axis is None and np.any(asphericity):
+            raise ValueError("a cornea with an asphericity needs its axis")
+        outward = np.zeros(3) if axis is None else unit(np.asarray(axis, float))
+        excess = np.asarray(asphericity)[..., None, None] * _outer(outward)
+        return cls(np.asarray(centre, float), np.asarray(radius, float), outward, excess)
+
+    def level_mm2(self, point_mm: FloatArray) -> FloatArray:
+        """The quadric's left side, which is negative inside."""
+        from_centre_mm, from_apex_mm = self._offsets_mm(point_mm)
+        sphere_mm2 = dot(from_centre_mm, from_centre_mm) - self.radius_mm**2
+        return sphere_mm2 + dot(from_apex_mm, rotate(self.excess, from_apex_mm))
+
+    def outward_mm(self, point_mm: FloatArray) -> FloatArray:
+        """Half of the level's gradient."""
+        from_centre_mm, from_apex_mm = self._offsets_mm(point_mm)
+        return from_centre_mm + rotate(self.excess, from_apex_mm)
+
+    def reflection_point(
+        self, camera: ArrayLike, light: ArrayLike, via: Via = straight
+    ) -> FloatArray:
+        light_mm = np.asarray(light, float)
+        start_mm = _on_sphere(camera, light_mm, self.centre_mm, self.radius_mm, 1.0, False)
+        return self._fermat_point(start_mm, (camera, via), (light_mm, via), np.ones(()))
+
+    def refraction_point(
+        self,
+        camera: ArrayLike,
+        inner_point: ArrayLike,
+        index: ArrayLike = AQUEOUS_INDEX,
+        via: Via = straight,
+    ) -> FloatArray:
+        inner_mm = np.asarray(inner_point, float)
+        inner_mm = np.where(self.level_mm2(inner_mm)[..., None] < 0, inner_mm, np.nan)
+        # A flattened cornea holds points that the sphere of its apex does not.
+        reach_mm = norm(inner_mm - self.centre_mm)
+        radius_mm = np.where(reach_mm < self.radius_mm, self.radius_mm, 1.05 * reach_mm)
+        start_mm = _on_sphere(camera, inner_mm, self.centre_mm, radius_mm, index, True)
+        return self._fermat_point(start_mm, (camera, via), (inner_mm, straight), np.asarray(index))
+
+    def _offsets_mm(self, point_mm: FloatArray) -> tuple[FloatArray, FloatArray]:
+        from_centre_mm = point_mm - self.centre_mm
+        return from_centre_mm, from_centre_mm - self.radius_mm[..., None] * self.axis
+
+    def _fermat_point(
+        self,
+        point_mm: FloatArray,
+        camera: tuple[ArrayLike, Via],
+        source: tuple[ArrayLike, Via],
+        index: FloatArray,
+    ) -> FloatArray:
+        """Newton's method, for the point of the surface at which the optical path is stationary."""
+        for _ in range(MOST_STEPS):
+            to_camera, camera_bend = _leg(*camera, point_mm)
+            to_source, source_bend = _leg(*source, point_mm)
+            pull, outward_mm = to_camera + index[..., None] * to_source, self.outward_mm(point_mm)
+            tension = dot(pull, outward_mm) / dot(outward_mm, outward_mm)  # Lagrange's multiplier
+            system = np.zeros((*tension.shape, 4, 4))
+            system[..., :3, :3] = tension[..., None, None] * (np.eye(3) + self.excess)
+            system[..., :3, :3] += camera_bend + index[..., None, None] * source_bend
+            system[..., :3, 3] = system[..., 3, :3] = outward_mm
+            wanted = np.zeros((*tension.shape, 4, 1))
+            wanted[..., :3, 0], wanted[..., 3, 0] = pull, -self.level_mm2(point_mm) / 2
+            step_mm = np.linalg.solve(system, wanted)[..., :3, 0]
+            # Each point stops by itself, and so comes out the same in any batch.
+            length_mm = norm(step_mm)[..., None]
+            if not (is_moving := length_mm > SETTLED_MM).any():
+                break
+            point_mm = point_mm + is_moving * step_mm / np.maximum(length_mm / LONGEST_STEP_MM, 1)
+        is_seen = (length_mm <= SETTLED_MM) & (dot(to_camera, outward_mm)[..., None] > 0)
+        return np.where(is_seen, point_mm, np.nan)
+
+
+def _outer(vector: FloatArray) -> FloatArray:
+    return vector[..., :, None] * vector[..., None, :]
+
+
+def _leg(end: ArrayLike, via: Via, point_mm: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The direction in which light leaves for one end, and the Hessian of the distance to it.
+
+    That leaves a lens out, which costs a few more steps.
+    """
+    end_mm = np.asarray(end, float)
+    direction = unit(via(end_mm, point_mm) - point_mm)
+    return direction, (np.eye(3) - _outer(direction)) / norm(end_mm - point_mm)[..., None, None]
+
+
+def _on_sphere(
     camera: ArrayLike,
     source: ArrayLike,
     centre: ArrayLike,

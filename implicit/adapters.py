@@ -12,7 +12,7 @@ from gazerig.implicit.config import Objective
 from gazerig.implicit.fitting import Angles, Prior
 from gazerig.implicit.viewed import Viewed
 from gazerig.synth.people.anatomy import OUTWARD, average_eye
-from gazerig.synth.scene.sections import People
+from gazerig.synth.scene.population import People
 from gazerig.train3d.calibration import Encoded, population
 
 # About a start that matches moments. Three SDs bound the fit, so it can neither flip nor turn far.

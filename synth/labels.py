@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from gazerig.geometry import LEFT, RIGHT, refraction_point
+from gazerig.geometry import LEFT, RIGHT
 from gazerig.geometry.vectors import FloatArray, dot, norm
+from gazerig.synth.kernel.compiler import on_arrays
 from gazerig.synth.kernel.lids import LID_THICKNESS, margins
-from gazerig.synth.kernel.records import Lids
+from gazerig.synth.kernel.optics import pupil_rim
+from gazerig.synth.kernel.records import Lids, PupilShape
 from gazerig.synth.kernel.tile import Part
 from gazerig.synth.people.anatomy import OUTWARD
+from gazerig.synth.people.poses import Poses
+from gazerig.synth.scene import Scene
 from gazerig.synth.stage import Stage
 from gazerig.synth.stage.glints import Glints
 from gazerig.synth.streams import IndexArray
@@ -36,6 +40,7 @@ class Labels:
     """(frames,) 1 if they are worn."""
     detection_px: FloatArray
     target_mm: FloatArray
+    """As a collection records it. Like `detection_px` and `iris_px`, it has the scene's errors."""
     cornea_centre_mm: FloatArray
     pupil_mm: FloatArray
     iris_mm: FloatArray
@@ -53,6 +58,9 @@ class Labels:
     """(frames, eyes, 16, 2), like the next two. Outlines go on where they are hidden."""
     iris_outline_px: FloatArray
     pupil_outline_px: FloatArray
+    ray_origin_mm: FloatArray
+    fixation_mm: FloatArray
+    """Where the eye truly looks. The true ray runs from the last field to this one."""
 
 
 def label(glints: Glints) -> Labels:
@@ -60,17 +68,11 @@ def label(glints: Glints) -> Labels:
     poses, anatomy = stage.poses, stage.poses.anatomy
 
     def project(points_mm: FloatArray, seen: np.ndarray | bool = True) -> FloatArray:
-        points_px = stage.camera.project(points_mm.reshape(len(stage), -1, 3))
-        return np.where(
-            np.expand_dims(seen, -1), points_px.reshape(*points_mm.shape[:-1], 2), np.nan
-        )
+        return np.where(np.expand_dims(seen, -1), stage.project(points_mm), np.nan)
 
-    pupil_rim_mm = _circle(stage, poses.pupil_mm, poses.pupil_radius_mm)
-    refracted_mm = refraction_point(
-        np.zeros(3),
-        np.concatenate([poses.pupil_mm[:, :, None], pupil_rim_mm], axis=2),
-        poses.cornea_centre_mm[:, :, None],
-        anatomy.cornea_radius_mm[..., None],
+    inner_mm = np.concatenate([poses.pupil_mm[:, :, None], pupil_outline_mm(poses)], axis=2)
+    refracted_mm = poses.cornea.refraction_point(
+        np.zeros(3), inner_mm, via=poses.lenses.waypoint_mm
     )
     pupil_mm = refracted_mm[:, :, 0]
     return Labels(
@@ -79,7 +81,7 @@ def label(glints: Glints) -> Labels:
         centre_px=stage.camera.centre_px[:, 0],
         head_mm=poses.head.position_mm,
         head_rotation_deg=Rotation.from_matrix(poses.head.cam_from_head).as_rotvec(degrees=True),
-        spectacles=stage.spectacles.worn.astype(np.int64),
+        spectacles=poses.lenses.pair.worn.astype(np.int64),
         detection_px=detect_eyes(stage),
         target_mm=poses.target_mm,
         cornea_centre_mm=poses.cornea_centre_mm,
@@ -90,12 +92,14 @@ def label(glints: Glints) -> Labels:
         cornea_radius_mm=anatomy.cornea_radius_mm,
         pupil_diameter_mm=np.tile(2 * poses.pupil_radius_mm, 2),
         lid_opening_mm=stage.lids.upper + stage.lids.lower,
-        iris_px=project(poses.iris_mm),
-        pupil_px=project(pupil_mm, glints.parts_at(pupil_mm) == Part.PUPIL),
+        iris_px=stage.camera.project(marked_iris_mm(stage.scene, poses)),
+        pupil_px=project(pupil_mm, glints.parts_at(poses.lenses.sight_mm(pupil_mm)) == Part.PUPIL),
         glint_px=project(glints.points_mm, glints.seen),
         lid_outline_px=project(visible_lid_outline_mm(stage)),
-        iris_outline_px=project(_circle(stage, poses.iris_mm, anatomy.iris_radius_mm)),
+        iris_outline_px=project(limbus_mm(poses)),
         pupil_outline_px=project(refracted_mm[:, :, 1:]),
+        ray_origin_mm=poses.true_ray.origin_mm,
+        fixation_mm=poses.fixation_mm,
     )
 
 
@@ -104,7 +108,7 @@ def lid_outline_head_mm(stage: Stage, count: int = LANDMARKS) -> FloatArray:
     lids = Lids(*(field[..., None] for field in stage.lids))
     step = np.arange(count)
     outward = 1 - np.abs(step * 4 / count - 2)
-    upper, _, lower = margins.py_func(lids, outward)  # type: ignore[attr-defined]
+    upper, _, lower = on_arrays(margins)(lids, outward)
     x_mm = (lids.centre_x + outward * lids.half_width) * OUTWARD[:, None]
     return stage.on_skin(x_mm, np.where(step < count / 2, upper, lower))
 
@@ -121,7 +125,7 @@ def visible_lid_outline_mm(stage: Stage) -> FloatArray:
 
 def detect_eyes(stage: Stage) -> FloatArray:
     """(frames, eyes, 2) What a detector finds: the centre of the lid outline, give or take."""
-    centres_px = stage.camera.project(visible_lid_outline_mm(stage).mean(axis=2))
+    centres_px = stage.project(visible_lid_outline_mm(stage).mean(axis=2))
     offsets = stage.poses.frame.in_disc("detection", (2,))
     return jitter(centres_px, stage.scene.detector.jitter * offsets)
 
@@ -132,9 +136,34 @@ def jitter(detections_px: FloatArray, offsets: FloatArray) -> FloatArray:
     return detections_px + offsets * interocular_px[:, None, None]
 
 
-def _circle(stage: Stage, centre_mm: FloatArray, radius_mm: FloatArray) -> FloatArray:
-    """Points about the optical axis: from the subject's left, clockwise in the image."""
-    cam_from_eye = stage.poses.head.cam_from_head[:, None] @ stage.poses.head_from_eye
-    angle = np.arange(LANDMARKS) * 2 * np.pi / LANDMARKS
-    spokes = np.stack([np.cos(angle), np.sin(angle), 0 * angle], axis=-1) @ cam_from_eye.mT
-    return centre_mm[:, :, None] + radius_mm[..., None, None] * spokes
+def marked_iris_mm(scene: Scene, poses: Poses) -> FloatArray:
+    """(frames, eyes, 3) A point toward where the iris's centre gets marked in the image."""
+    sight_mm = poses.lenses.sight_mm(poses.iris_mm)
+    error_px = scene.collection.iris_label_error_px * poses.frame.normal("iris mark", (2, 2))
+    sight_mm[..., :2] += error_px / scene.rig.focal_px * sight_mm[..., 2:]
+    return sight_mm
+
+
+def limbus_mm(poses: Poses, count: int = LANDMARKS) -> FloatArray:
+    """(frames, eyes, count, 3) From the subject's left, clockwise in the image."""
+    (cosine, sine), radius_mm = spokes(count), poses.anatomy.iris_radius_mm[..., None]
+    down_mm = radius_mm * sine / poses.anatomy.iris_aspect[..., None]
+    return _about(poses, poses.iris_mm, radius_mm * cosine, down_mm)
+
+
+def pupil_outline_mm(poses: Poses, count: int = LANDMARKS) -> FloatArray:
+    """The same for the pupil's rim, where it is rather than where it appears."""
+    (cosine, sine), pupil = spokes(count), PupilShape(*(field[..., None] for field in poses.pupil))
+    radius_mm = on_arrays(pupil_rim)(pupil, cosine, sine)
+    return _about(poses, poses.pupil_mm, radius_mm * cosine, radius_mm * sine)
+
+
+def spokes(count: int) -> tuple[FloatArray, FloatArray]:
+    angle = np.arange(count) * 2 * np.pi / count
+    return np.cos(angle), np.sin(angle)
+
+
+def _about(poses: Poses, centre_mm: FloatArray, x_mm: FloatArray, y_mm: FloatArray) -> FloatArray:
+    """Points in a plane across the optical axis."""
+    in_eye_mm = np.stack([x_mm, y_mm, np.zeros_like(x_mm)], axis=-1)
+    return centre_mm[:, :, None] + in_eye_mm @ poses.cam_from_eye.mT

@@ -1,5 +1,6 @@
 """What earlier releases wrote must still open, whole. The archives are never rewritten."""
 
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from commands import gazerig
 from gazerig import Tracker, read_study
 from gazerig.implicit.maps.model import FixationModel
+from gazerig.studies.plan.study import Study
 from gazerig.synth import InputError, Scene
 from gazerig.synth.scene.head_file import load_head
 
@@ -49,3 +51,18 @@ def test_a_model_with_no_digest_is_refused_once_its_end_is_zeroed(stored, tmp_pa
     (tmp_path / "model.safetensors").write_bytes(content[:kept].ljust(len(content), b"\0"))
     with pytest.raises(InputError, match="is damaged"):
         Tracker.load(tmp_path)
+
+
+def test_what_was_stored_before_real_eyes_has_ideal_ones(stored, tmp_path):
+    assert Scene.load(stored / "dataset/scene.toml").people.has_ideal_eyes
+    for runs in (
+        [result.run for result in read_study(stored / "study").runs],
+        Study.load(stored / "study/study.toml").runs,
+    ):
+        assert {d.people.eyes for r in runs for d in (r.data, r.test_data["main"])} == {"ideal"}
+
+    shutil.copytree(stored / "dataset", folder := tmp_path / "dataset")
+    render = ("render", folder / "scene.toml", "--count=3", "--out", folder)
+    assert 'eyes = "ideal", not "real"' in gazerig(*render, "--set=people.eyes=real").output
+    assert (result := gazerig(*render)).exit_code == 0, result.output
+    assert (folder / "labels.csv").read_bytes() == (stored / "dataset/labels.csv").read_bytes()

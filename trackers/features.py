@@ -16,7 +16,7 @@ from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.implicit.adapters import Adapter, eye_model_adapter, regression_adapter
 from gazerig.synth import Scene
 from gazerig.synth.people.anatomy import OUTWARD, average_eye
-from gazerig.synth.scene.sections import People
+from gazerig.synth.scene.population import People
 from gazerig.trackers.protocol import Method, Watcher, rough_origin_mm
 from gazerig.train3d.calibration import by_eye, by_frame, rays_by_frame
 from gazerig.train3d.config import Calibration
@@ -118,7 +118,7 @@ class EyeModelMethod(Method):
         return Tracked(seen.rough_origin_mm, rays_by_frame(rays), fitted=fitted)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=8192)
 def see(features: str, footage: Footage) -> Seen:
     """Kept, so that every arm with the same test reuses the measured frames."""
     people, rough_mm = len(footage.persons), rough_origin_mm(footage)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator
@@ -104,10 +105,10 @@ class Network(Settings):
     @field_validator("window_mm", mode="wrap")
     @classmethod
     def _check_window(cls, given: Any, parse: Callable[[Any], Any]) -> Any:
-        try:
-            return parse(given)
-        except ValidationError:
-            raise ValueError("should be [width, height], each from 4 to 60, or false") from None
+        with suppress(ValidationError):
+            if (window_mm := parse(given)) or given is False:  # 0 would pass for false
+                return window_mm
+        raise ValueError("should be [width, height], each from 4 to 60, or false")
 
     @field_validator("eye_layers", "face_layers")
     @classmethod

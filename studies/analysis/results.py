@@ -12,7 +12,7 @@ from gazerig.studies.analysis.comparisons import Comparison, compare
 from gazerig.studies.analysis.measuring import Clusters, kept_by_both, measure_all
 from gazerig.studies.analysis.parameters import explained
 from gazerig.studies.analysis.run_result import RunResult, check_together
-from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, base_metric, lost_of
+from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, base_metric, lost_of, suffix
 from gazerig.studies.plan.arms import FLOOR, ROUGH, Arm, expand, wanted
 from gazerig.studies.plan.schema import Outline
 from gazerig.studies.statistics import Estimate, Measured, estimate
@@ -148,6 +148,12 @@ class Results:
         return (
             found._replace(lost_percent=(losses.ours, losses.theirs)) if found and losses else found
         )
+
+    def set_against_main(self, arm: str, test_set: str, metric: str) -> Estimate:
+        """One arm's metric in a further test set minus that in the main one, person by person."""
+        ours, theirs = (self._measured[arm].get(metric + end, {}) for end in (suffix(test_set), ""))
+        found = compare(arm, arm, metric, ours, theirs, trains=False)
+        return found.difference if found else Estimate(float("nan"))
 
     def estimate(self, arm: str, metric: str = "angle_error_deg") -> Estimate:
         by_seed = self._measured.get(arm, {}).get(metric)

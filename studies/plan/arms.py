@@ -17,7 +17,7 @@ FLOOR = "true-origins"
 """The network that is given the true origins as labels. It is no arm, but runs like one."""
 ROUGH = "rough-distance"
 """The baseline: a tracker that puts each origin at the detection and the rough distance."""
-FLOOR_NAMES = {ROUGH: "Baseline: rough distance alone", FLOOR: "Floor: given true origins"}
+REFERENCE_NAMES = {ROUGH: "Baseline: rough distance alone", FLOOR: "Floor: given true origins"}
 MOST_NAME_CHARACTERS = 200
 
 
@@ -109,7 +109,9 @@ def check_count(runs: int) -> None:
 
 def check_unreserved(names: Iterable[str]) -> None:
     for name in names:
-        if name.strip().casefold() in map(str.casefold, [*FLOOR_NAMES, *FLOOR_NAMES.values()]):
+        if name.strip().casefold() in map(
+            str.casefold, [*REFERENCE_NAMES, *REFERENCE_NAMES.values()]
+        ):
             raise InputError(f"arms: the name {name!r} is taken by the report; use another")
 
 

@@ -13,6 +13,7 @@ from gazerig.studies.plan.arms import Arm, wanted
 from gazerig.studies.plan.run import Data, Run
 from gazerig.studies.plan.schema import Outline
 from gazerig.synth.scene import Scene
+from gazerig.synth.scene.population import REAL_EYES
 from gazerig.train3d.config import MAX_SAMPLES, Calibration, Testing
 from gazerig.train3d.sources.datasets import Recorded
 from gazerig.train3d.sources.held_back import held_back
@@ -171,6 +172,33 @@ IN_SCENES = (
         "a pupil glows only in infrared, with a light beside the lens",
     ),
     Idle("people.interocular_mm", lambda s, *_: s.people.head_file, "people.head_file sets it"),
+    Idle("people.prescription_d", lambda s, *_: not s.people.spectacles, "people.spectacles is 0"),
+    Idle(
+        "people.eyes",
+        lambda s, *_: all(getattr(s.people, key) for key in REAL_EYES),
+        "every imperfection is set by its own key",
+    ),
+    Idle(
+        "collection.iris_label_error_px",
+        lambda s, r, tests: tests or not (r.train.iris_fraction and r.train.iris_weight),
+        "only training reads iris labels, and only with train.iris_fraction above 0",
+    ),
+    Idle(
+        "collection.fixation_error_deg collection.missed_targets collection.screen_error_mm "
+        "collection.rail_error_mm",
+        lambda s, r, tests: tests and not r.calibrates,
+        "scoring uses where people truly look, and nobody calibrates",
+    ),
+    Idle(
+        "collection.head_movement",
+        lambda s, *_: all(low == high for _, (low, high) in s.head),
+        "the head has one pose",
+    ),
+    Idle(
+        "collection.head_movement",
+        lambda s, r, tests: s.people.frames_each == 1 and not (tests and r.calibrates),
+        "people.frames_each is 1, so a recording has one frame",
+    ),
 )
 
 

@@ -19,6 +19,7 @@ from gazerig.studies.plan.schema import Outline, Sources, StudyFile, Test
 from gazerig.synth import Scene
 from gazerig.synth.scene import read_scene
 from gazerig.synth.scene.camera_file import read_cameras
+from gazerig.synth.scene.population import EYE_KEYS
 from gazerig.synth.scene.sections import Targets
 from gazerig.trackers.config import TrackerKind
 from gazerig.train3d.config import EXTRA_JITTER, Calibration, Testing
@@ -207,10 +208,18 @@ def _unused(keys: list[str], own: Table) -> list[str]:
 
 
 def _test_keys(table: Table, sources: Sources, test: Table, frames_each: int) -> Table:
-    """An arm is tested on the rig that it was trained on, unless `test` says otherwise."""
+    """An arm is tested with its training's rig and kind of eyes, unless `test` says otherwise."""
     scene = _scene_table(test.get("scene", sources.scene))
     people = {"frames_each": min(scene["people"]["frames_each"], frames_each)}
+    if "eyes" not in eye_keys(test):
+        people |= eye_keys(table)
     return merge(scene, {"rig": table.get("rig", {}), "people": people}, Scene.own_keys(test))
+
+
+def eye_keys(table: Table) -> Table:
+    """Those of its `people` that say how imperfect the eyes are."""
+    people = table.get("people")
+    return {k: v for k, v in people.items() if k in EYE_KEYS} if isinstance(people, dict) else {}
 
 
 def _scene_table(name: str) -> Table:

@@ -111,6 +111,7 @@ class Run(Settings):
         if not self.trains or self.network.own_code or isinstance(self.data, Recorded):
             return self.job
         scene, train = self.data.table(), self.train
+        del scene["collection"]["iris_label_error_px"]
         if self.data.targets.layout != "screen" and not self.data.targets.shared:
             del scene["targets"]["depths_mm"]  # each eye's direction is drawn before its depth
         order = (train.samples, train.people, train.batch_size, train.jitter)

@@ -23,13 +23,15 @@ from gazerig.common.settings import (
 )
 from gazerig.studies.plan.arms import FLOOR, Arm, check_count, check_unreserved, expand, pairs
 from gazerig.studies.plan.idle import check_effects
-from gazerig.studies.plan.resolved_file import is_cut_short
-from gazerig.studies.plan.resolving import Plan
+from gazerig.studies.plan.resolved_file import KIND, NAME, is_cut_short
+from gazerig.studies.plan.resolving import Plan, eye_keys
 from gazerig.studies.plan.run import Run
 from gazerig.studies.plan.schema import Outline, Recipe, StudyFile
 from gazerig.studies.plan.sizes import USUAL_TEST_PEOPLE, check_test_frames, check_test_people
 from gazerig.synth.scene import Scene
 from gazerig.synth.scene.camera_file import read_cameras
+from gazerig.synth.scene.population import EYE_KEYS
+from gazerig.synth.scene.stored import current_eyes
 from gazerig.train3d.config import Testing
 
 BUILTIN_STUDIES = Path(__file__).parent.parent / "builtin"
@@ -62,6 +64,8 @@ class Study:
                 f"{name_or_path}: is cut short; run the study's own file, or if you removed the "
                 "last line yourself, remove the first too"
             )
+        if source.name == NAME:
+            written = current_eyes(written, source.parent, KIND)
         changed = _layer(anchor_paths(nest(changes or {}), Path())) | (
             {"preset": preset} if preset else {}
         )
@@ -101,6 +105,8 @@ class Study:
         if len(arms) > 1:
             check_test_people(runs)
         notes = [*_overruled(outline, written, from_preset, changed)]
+        if not is_trained and outline.seeds > 1:
+            notes.append("seeds: nothing is trained, so every seed gives the same results")
         notes += [note for plan in plans.values() for note in plan.notes]
         return cls(
             _resolved(base.settings, layered, from_preset, arms),
@@ -171,6 +177,10 @@ def _resolved(settings: StudyFile, layered: Table, preset: Table, arms: dict[str
         resolved["calibration"], Scene.own_keys(layered.get("calibration", {}))
     )
     resolved["test"]["rig"] = layered.get("test", {}).get("rig", {})
+    people = {
+        key: value for key, value in resolved["test"]["people"].items() if key not in EYE_KEYS
+    }
+    resolved["test"]["people"] = people | eye_keys(layered.get("test", {}))
     keys = flatten(merge({"test": layered.get("test", {})}, *(arm.own for arm in arms.values())))
     if settings.dataset or any(key.rpartition(".")[2] in ("scene", "dataset") for key in keys):
         # Spelt out, the defaults for one scene or dataset would be laid over all the others.
@@ -204,5 +214,5 @@ def _overruled(outline: Outline, written: Table, preset: Table, changed: Table) 
         yield f"{key}: is varied, so --set does not reach the arms"
     for arm, own in outline.arms.items():
         for key, value in flatten(own).items():
-            if on_command_line.get(key, value) != value or key in outline.vary:
+            if on_command_line.get(key, value) != value or key in changed.get("vary", {}):
                 yield f"{key}: the arm {arm} keeps its own {show(value)}"

@@ -12,6 +12,7 @@ FEW_PEOPLE = 5
 
 def cautions(results: Results) -> Iterator[str]:
     yield from _few_people(results)
+    yield from _ideal_eyes(results)
     yield from _different_tests(results)
     yield from _exact_features(results)
     yield from _short_calibrations(results)
@@ -25,6 +26,16 @@ def _few_people(results: Results) -> Iterator[str]:
         yield (
             f"The test has only {people} {who}, so the intervals say {much} about others. "
             "For a scene, raise test.samples or lower test.people.frames_each."
+        )
+
+
+def _ideal_eyes(results: Results) -> Iterator[str]:
+    tested = [result.run.test_data[MAIN_TEST_SET] for result in results.runs]
+    if all(not isinstance(data, Recorded) and data.people.has_ideal_eyes for data in tested):
+        yield (
+            "The test's eyes are ideal: a round, centred pupil under a spherical cornea. That "
+            "flatters every tracker, and may decide a verdict. "
+            "Set people.eyes to real for imperfect ones."
         )
 
 

@@ -12,7 +12,7 @@ from matplotlib.ticker import NullLocator
 from gazerig.common.settings import flatten, merge, show
 from gazerig.studies.analysis.results import Results
 from gazerig.studies.metrics import MAIN_TEST_SET, ORIGIN_METRICS, number, quantity
-from gazerig.studies.plan.arms import FLOOR, FLOOR_NAMES, ROUGH, level_labels
+from gazerig.studies.plan.arms import FLOOR, REFERENCE_NAMES, ROUGH, level_labels
 from gazerig.studies.report.marks import (
     FLOOR_LINES,
     axis_label,
@@ -56,7 +56,7 @@ def sweep_lines(results: Results) -> Figure | None:
             )
             low = np.maximum(low, is_log * mean / LOG_RATIO)  # a logarithmic axis has no 0
             axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
-        for floor, name in FLOOR_NAMES.items():
+        for floor, name in REFERENCE_NAMES.items():
             if metric in ORIGIN_METRICS and np.isfinite(
                 level := results.estimate(floor, metric).value
             ):

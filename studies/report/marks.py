@@ -18,7 +18,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from gazerig.studies.analysis.results import Results
 from gazerig.studies.metrics import label, unit_of
-from gazerig.studies.plan.arms import FLOOR, FLOOR_NAMES, ROUGH
+from gazerig.studies.plan.arms import FLOOR, REFERENCE_NAMES, ROUGH
 from gazerig.studies.report.style import COLOURS, FLOOR_COLOUR
 
 FLOOR_LINES: dict[str, Any] = {ROUGH: ":", FLOOR: "--"}
@@ -38,7 +38,7 @@ def colours(results: Results) -> dict[str, str]:
     return (
         palette(list(results.design), is_one_sweep)
         | leading
-        | dict.fromkeys(FLOOR_NAMES, FLOOR_COLOUR)
+        | dict.fromkeys(REFERENCE_NAMES, FLOOR_COLOUR)
     )
 
 
@@ -61,7 +61,7 @@ def leading_arms(results: Results, most: int) -> list[str]:
 def short(name: str, width: int = 30) -> str:
     """Wrapped, but never within a list."""
     tight = re.sub(
-        r"\[.*?\]+", lambda found: found[0].replace(" ", ""), FLOOR_NAMES.get(name, name)
+        r"\[.*?\]+", lambda found: found[0].replace(" ", ""), REFERENCE_NAMES.get(name, name)
     )
     return textwrap.fill(tight, width + 5, max_lines=3, placeholder="…", break_on_hyphens=False)
 

@@ -7,7 +7,7 @@ import pandas as pd
 from gazerig.common.settings import differences, flatten, merge, show
 from gazerig.common.words import counted
 from gazerig.studies.analysis.results import Results
-from gazerig.studies.plan.arms import FLOOR_NAMES, level_labels
+from gazerig.studies.plan.arms import REFERENCE_NAMES, level_labels
 from gazerig.studies.plan.run import Run
 from gazerig.studies.plan.study import PRESETS
 from gazerig.studies.report.sheets import Reading, Sheet
@@ -66,7 +66,7 @@ def costs(results: Results) -> Iterator[Sheet]:
         kept = result.curve["samples"].iloc[result.curve["validation_miss_mm"].argmin()]
         rows.append(
             [
-                FLOOR_NAMES.get(run.arm, run.arm),
+                REFERENCE_NAMES.get(run.arm, run.arm),
                 f"{run.seed}, without {run.left_out}" if run.left_out else f"{run.seed}",
                 f"{record['weights']:,}",
                 f"{run.train.samples:,}",

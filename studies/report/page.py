@@ -14,7 +14,7 @@ from gazerig.common.folders import write_whole
 from gazerig.studies.analysis.comparisons import ONE_SEED
 from gazerig.studies.analysis.results import Results
 from gazerig.studies.metrics import METRICS
-from gazerig.studies.plan.arms import FLOOR_NAMES
+from gazerig.studies.plan.arms import REFERENCE_NAMES
 from gazerig.studies.report import method_tables, tables, viewing
 from gazerig.studies.report.answers import ONE_SEED_ADVICE, answers
 from gazerig.studies.report.cautions import cautions
@@ -26,6 +26,7 @@ TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
 )
 SHEETS = (
+    tables.across_sets,
     tables.overall,
     tables.comparisons,
     tables.published,
@@ -71,7 +72,7 @@ def write_report(results: Results) -> None:
             answers=list(answers(results)),
             advice=ONE_SEED_ADVICE if any(c.verdict == ONE_SEED for c in results.compared) else "",
             sheets=sheets,
-            references=list(FLOOR_NAMES.values()),
+            references=list(REFERENCE_NAMES.values()),
             cautions=list(cautions(results)),
             viewings=[result.run.viewing for result in viewing.implicit_runs(results).values()],
             figures=figures,

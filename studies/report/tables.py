@@ -16,11 +16,14 @@ from gazerig.studies.metrics import (
     suffix,
     unit_of,
 )
-from gazerig.studies.plan.arms import FLOOR_NAMES, folder_name
+from gazerig.studies.plan.arms import REFERENCE_NAMES, folder_name
 from gazerig.studies.plan.run import Run
+from gazerig.studies.report.marks import some
 from gazerig.studies.report.sheets import Reading, Sheet
 from gazerig.studies.statistics import Estimate
 from gazerig.train3d.sources.datasets import Recorded
+
+MOST_COLUMNS = 8
 
 
 def overall(results: Results) -> Iterator[Sheet]:
@@ -28,6 +31,24 @@ def overall(results: Results) -> Iterator[Sheet]:
         rows = [[name, *cells] for name, cells in _rows(results, suffix(test_set))]
         headings = ["Arm", *map(heading, results.metrics)]
         yield Sheet(f"errors-{folder_name(test_set)}", _describe(results, test_set), headings, rows)
+
+
+def across_sets(results: Results) -> Iterator[Sheet]:
+    """With several further test sets, one table for each does not show what they cost."""
+    arms = [arm for arm, runs in results.arms.items() if len(runs[0].run.test_data) > 2]
+    if not (arms := some(arms, MOST_COLUMNS)):
+        return
+    metric, sets, headings = "angle_error_deg", results.test_sets, ["Test set", *arms]
+    rows: list[list[str | Reading]] = [
+        [name, *(Reading(metric, results.estimate(arm, metric + suffix(name))) for arm in arms)]
+        for name in sets
+    ]
+    yield Sheet("sets", "Angle error (°) in each test set", headings, rows)
+    rows = [
+        [name, *(Reading(metric, results.set_against_main(arm, name, metric), "+") for arm in arms)]
+        for name in sets[1:]
+    ]
+    yield Sheet("sets-paired", "Paired differences (°): each test set minus main", headings, rows)
 
 
 def by_part(results: Results) -> Iterator[Sheet]:
@@ -114,7 +135,7 @@ def anatomy_explained(results: Results) -> Iterator[Sheet]:
 
 def _rows(results: Results, ending: str) -> Iterator[tuple[str, list[str | Reading]]]:
     """Each arm that has a figure here, and then the origin's baseline and floor."""
-    for arm in dict.fromkeys([*results.arms, *FLOOR_NAMES]):
+    for arm in dict.fromkeys([*results.arms, *REFERENCE_NAMES]):
         shown = results.metrics if arm in results.arms else ORIGIN_METRICS
         found = [
             results.estimate(arm, m + ending) if m in shown else Estimate(math.nan)
@@ -122,7 +143,7 @@ def _rows(results: Results, ending: str) -> Iterator[tuple[str, list[str | Readi
         ]
         if not all(math.isnan(each.value) for each in found):
             yield (
-                arm if arm in results.arms else FLOOR_NAMES[arm],
+                arm if arm in results.arms else REFERENCE_NAMES[arm],
                 list(map(Reading, results.metrics, found)),
             )
 

@@ -11,18 +11,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gazerig.common.errors import InputError
-from gazerig.common.folders import check_format, claim, write_whole
+from gazerig.common.folders import check_format, claim, write_marker, write_whole
 from gazerig.common.settings import differences, show
 from gazerig.studies.plan.provenance import what_changed
-from gazerig.studies.plan.resolved_file import has_edits, is_cut_short, resolved_text
+from gazerig.studies.plan.resolved_file import (
+    FORMAT,
+    KIND,
+    NAME,
+    has_edits,
+    is_cut_short,
+    resolved_text,
+)
 from gazerig.studies.plan.run import Run
 from gazerig.studies.plan.schema import Outline
 from gazerig.studies.store.run_folder import File, RunFolder
 
 if TYPE_CHECKING:
     from gazerig.studies.plan.study import Study
-
-KIND, FORMAT = "study", 2
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class StudyFolder:
     summary = File("summary.csv")
     figures = File("figures")
     tables = File("tables")
-    resolved = File("study.toml")
+    resolved = File(NAME)
     plan = File("runs.json")
     """The name, arm and seed of each run that the study calls for."""
     slurm = File("slurm")
@@ -101,6 +106,7 @@ class StudyFolder:
             folder.reopen()
         write_whole(self.plan, json.dumps({run.name: [run.arm, run.seed] for run in study.runs}))
         write_whole(self.resolved, resolved_text(study.resolved))
+        write_marker(self.path, KIND, FORMAT)
 
     def tidy(self) -> None:
         shutil.rmtree(self.unfinished, ignore_errors=True)

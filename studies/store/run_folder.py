@@ -10,7 +10,9 @@ from typing import Any
 from gazerig.common.digests import digest_of, text_digest
 from gazerig.common.folders import write_whole
 from gazerig.common.images import is_whole_png
+from gazerig.common.settings import Table, merge
 from gazerig.studies.plan.run import Run
+from gazerig.synth.scene.stored import IDEAL_EYES
 from gazerig.train3d.config import Network
 
 Record = dict[str, Any]
@@ -52,6 +54,10 @@ class RunFolder:
         """None if the file is missing or damaged."""
         with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
             table = json.loads(self.settings.read_bytes())
+            table["data"] = _with_eyes(table["data"])
+            table["test_data"] = {
+                name: _with_eyes(d) for name, d in dict(table["test_data"]).items()
+            }
             return Run.model_validate(table | {"network": Network.stored(table["network"])})
         return None
 
@@ -103,6 +109,11 @@ class RunFolder:
         if self.slurm_job.exists():
             return f"it was sent to Slurm as job {self.slurm_job.read_text()}"
         return "it was interrupted; run the study again"
+
+
+def _with_eyes(data: Table) -> Table:
+    """A stored scene spells out every key that there was."""
+    return merge(IDEAL_EYES, data) if "people" in data else data
 
 
 def _digest(path: Path) -> str:

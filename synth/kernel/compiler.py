@@ -43,6 +43,11 @@ def inline[F: Callable[..., Any]](function: F) -> F:
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+def on_arrays[F: Callable[..., Any]](function: F) -> F:
+    """An inlined function of plain arithmetic, for the labels and meshes to run on arrays."""
+    return function.py_func  # type: ignore[attr-defined]
+
+
 def entry_point[F: Callable[..., Any]](function: F) -> F:
     try:
         return njit(cache=True, **_OPTIONS)(function)

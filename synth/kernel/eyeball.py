@@ -62,7 +62,7 @@ def shade_iris(eye: Eye, hit: IrisHit, blur: Real, optical_blur: Real) -> Iris:
     Resampling removes its fine part only. The rest dents the pupil's outline, and a network that
     was spared it in training would be less accurate on a camera's frames.
     """
-    cosine, sine, out, inside_pupil, curvature, inward = hit
+    cosine, sine, out, inside_pupil, curvature, approach = hit
     # Blur also draws a curved edge inward, and most at the ends of an ellipse.
     pupil = gaussian_edge(inside_pupil - 0.5 * curvature * blur * blur, blur)
     fine, coarse = 11.0 + 0.9 * out, 3.5 + 3.0 * out
@@ -75,7 +75,7 @@ def shade_iris(eye: Eye, hit: IrisHit, blur: Real, optical_blur: Real) -> Iris:
     texture = 1.0 + IRIS_FIBRE_CONTRAST * fibres + IRIS_BLOTCH_CONTRAST * blotches
     texture = texture + COLLARETTE_BRIGHTNESS * collarette - CRYPT_DARKNESS * crypts
     texture -= LIMBUS_DARKNESS * rim
-    light = 0.55 - 0.45 * dot(inward, eye.optical_axis)
+    light = 0.55 + 0.45 * approach
     return Iris(mix(eye.iris_tone * texture * light, eye.pupil_tone, pupil), pupil)
 
 

@@ -14,6 +14,11 @@ def dot(a: Vec, b: Vec) -> Real:
 
 
 @inline
+def plus(a: Vec, b: Vec) -> Vec:
+    return Vec(a.x + b.x, a.y + b.y, a.z + b.z)
+
+
+@inline
 def minus(a: Vec, b: Vec) -> Vec:
     return Vec(a.x - b.x, a.y - b.y, a.z - b.z)
 
@@ -25,8 +30,7 @@ def scaled(a: Vec, factor: Real) -> Vec:
 
 @inline
 def along(start: Vec, direction: Vec, distance: Real) -> Vec:
-    step = scaled(direction, distance)
-    return Vec(start.x + step.x, start.y + step.y, start.z + step.z)
+    return plus(start, scaled(direction, distance))
 
 
 @inline

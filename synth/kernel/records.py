@@ -78,17 +78,43 @@ class Lids(NamedTuple):
     """Of the lids' outer surface, about the eyeball's centre."""
 
 
+class CorneaShape(NamedTuple):
+    """Its excess over a sphere, as `geometry.optics.Cornea` has it, in the eye's own axes."""
+
+    radius: Real
+    asphericity: Real
+    across_toricity: Real
+    """The share by which it is steeper across, and flatter down."""
+    oblique_toricity: Real
+
+
+class PupilShape(NamedTuple):
+    radius: Real
+    across: Real
+    down: Real
+    """Its centre, from the optical axis."""
+    cos2: Real
+    sin2: Real
+    cos3: Real
+    sin3: Real
+    cos4: Real
+    sin4: Real
+    """The harmonics of its rim, as shares of the radius."""
+
+
 class Eye(NamedTuple):
     centre: Vec
     radius: Real
     cornea_centre: Vec
-    cornea_radius: Real
+    cornea: CorneaShape
     optical_axis: Vec
     across: Vec
     down: Vec
     iris_radius: Real
+    iris_aspect: Real
+    """Its width over its height. The radius is half of the width."""
     iris_depth: Real
-    pupil_radius: Real
+    pupil: PupilShape
     pupil_depth: Real
     sclera_tone: Real
     iris_tone: Real
@@ -100,6 +126,10 @@ class Spectacles(NamedTuple):
     worn: Real
     height: Real
     """Of the lenses' plane."""
+    eye_x: Real
+    """Each lens's optical centre lies straight before an eyeball's."""
+    power: Real
+    """One over the focal length, and 0 if they are not worn."""
     centre_y: Real
     half_width: Real
     half_height: Real

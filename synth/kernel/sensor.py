@@ -7,7 +7,7 @@ import numpy as np
 from gazerig.synth.kernel.compiler import Bytes, Floats, Real, inline
 from gazerig.synth.kernel.maths import byte, clamp, dot, minus, random_bytes
 from gazerig.synth.kernel.records import Frame, Viewport
-from gazerig.synth.kernel.tile import DIRECTION, PART, POINT, TONE, get
+from gazerig.synth.kernel.tile import PART, POINT, TONE, get
 
 
 @inline
@@ -37,4 +37,5 @@ def read_out(
     for i in range(len(parts)):
         parts[i] = np.int32(tile[PART, i])
     for i in range(len(distance_mm)):
-        distance_mm[i] = dot(minus(get(tile, POINT, i), frame.camera), get(tile, DIRECTION, i))
+        offset = minus(get(tile, POINT, i), frame.camera)
+        distance_mm[i] = math.sqrt(dot(offset, offset))

@@ -19,6 +19,7 @@ from gazerig.synth.kernel.face import (
     surface_normal,
 )
 from gazerig.synth.kernel.maths import along, clamp, dot, edge, either, minus, mix, unit
+from gazerig.synth.kernel.optics import through_lenses
 from gazerig.synth.kernel.records import Frame, Viewport
 from gazerig.synth.kernel.tile import DIRECTION, HEAD, NORMAL, POINT, SEARCH, get, get_search, put
 
@@ -40,6 +41,12 @@ def trace_face(
         put(tile, DIRECTION, i, direction)
         # Restart beside the face: 650 mm away, float32 would cancel.
         put(tile, POINT, i, along(frame.camera, direction, -dot(frame.camera, direction)))
+    if frame.spectacles.power != 0.0:
+        for i in range(count):
+            start, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
+            point, bent = through_lenses(frame.spectacles, start, direction)
+            put(tile, POINT, i, point)
+            put(tile, DIRECTION, i, bent)
     if not known:
         search_levels(frame, baked, view, count, tile)
     for i in range(count):

@@ -9,9 +9,13 @@ from scipy.spatial import Delaunay
 
 from gazerig.common.folders import check_replaceable, write_whole
 from gazerig.geometry.vectors import FloatArray, unit
+from gazerig.synth.kernel.compiler import on_arrays
 from gazerig.synth.kernel.lids import LID_THICKNESS
-from gazerig.synth.labels import lid_outline_head_mm
+from gazerig.synth.kernel.optics import excess
+from gazerig.synth.kernel.records import CorneaShape, Vec
+from gazerig.synth.labels import lid_outline_head_mm, limbus_mm, pupil_outline_mm, spokes
 from gazerig.synth.meshes.opengl import GL_FROM_CV, import_trimesh
+from gazerig.synth.people.anatomy import cornea_height_mm
 from gazerig.synth.people.poses import draw_poses
 from gazerig.synth.recordings import SIDES
 from gazerig.synth.scene import Scene
@@ -116,30 +120,37 @@ def _lid_wall(outline_mm: FloatArray, eyeball_centre_mm: FloatArray) -> Any:
 
 
 def _eyeball(stage: Stage, eye: int) -> dict[str, Any]:
-    poses, anatomy = stage.poses, stage.poses.anatomy
+    poses, anatomy, (cosine, sine) = stage.poses, stage.poses.anatomy, spokes(SEGMENTS)
     iris_mm, offset_mm = anatomy.iris_radius_mm[0, eye], anatomy.cornea_offset_mm[0, eye]
-    pupil_mm, pupil_plane_mm = (
-        poses.pupil_radius_mm[0, 0],
-        offset_mm + anatomy.pupil_depth_mm[0, eye],
+    limbus, rim = (
+        poses.head.to_head(f(poses, SEGMENTS))[0, eye] for f in (limbus_mm, pupil_outline_mm)
     )
 
-    def revolve(radii_mm: Any, heights_mm: Any) -> Any:
-        angle = np.linspace(0, 2 * np.pi, SEGMENTS, endpoint=False)
-        radii_mm, heights_mm = np.array(radii_mm)[:, None], np.array(heights_mm)[:, None]
-        rings = np.broadcast_arrays(radii_mm * np.cos(angle), radii_mm * np.sin(angle), -heights_mm)
-        in_head_mm = np.stack(rings, axis=-1) @ poses.head_from_eye[0, eye].T
-        return _loft(in_head_mm + anatomy.eyeball_centre_head_mm[0, eye])
+    def rings(radii_mm: FloatArray, heights_mm: FloatArray) -> FloatArray:
+        points_mm = np.broadcast_arrays(radii_mm * cosine, radii_mm * sine, -heights_mm)
+        in_head_mm = np.stack(points_mm, axis=-1) @ poses.head_from_eye[0, eye].T
+        return in_head_mm + anatomy.eyeball_centre_head_mm[0, eye]
 
-    def zone(radius_mm: float, centre_mm: float, pole: float) -> Any:
-        """Of a sphere, from the limbus to one pole."""
-        polar = np.sort(np.linspace(np.arcsin(iris_mm / radius_mm), pole, SEGMENTS // 2))
-        return revolve(radius_mm * np.sin(polar), centre_mm + radius_mm * np.cos(polar))
+    def angles(radius_mm: float, pole: float) -> FloatArray:
+        """From the axis, between the iris's widest and one pole."""
+        return np.sort(np.linspace(np.arcsin(iris_mm / radius_mm), pole, SEGMENTS // 2))[:, None]
 
+    ball_mm, polar = (
+        anatomy.eyeball_radius_mm[0, eye],
+        angles(anatomy.eyeball_radius_mm[0, eye], np.pi),
+    )
+    sclera = rings(ball_mm * np.sin(polar), ball_mm * np.cos(polar))
+    shape = CorneaShape(*(field[0, eye] for field in anatomy.cornea))
+    radii_mm = shape.radius * np.sin(angles(shape.radius, 0))
+    across, down, _ = on_arrays(excess)(shape, Vec(cosine, sine, 0))
+    heights_mm = cornea_height_mm(shape, radii_mm**2 * (1 + cosine * across + sine * down))
+    iris_root = rings(np.array(iris_mm + 0.3), offset_mm + anatomy.pupil_depth_mm[0, eye])
     return {
-        "sclera": zone(anatomy.eyeball_radius_mm[0, eye], 0, np.pi),
-        "cornea": zone(anatomy.cornea_radius_mm[0, eye], offset_mm, 0),
-        "iris": revolve([pupil_mm, iris_mm + 0.3], [pupil_plane_mm] * 2),
-        "pupil": revolve([0, pupil_mm], [pupil_plane_mm] * 2),
+        # Above and below, the sclera reaches in past the cornea's rim.
+        "sclera": _loft(np.concatenate([limbus[None], sclera])),
+        "cornea": _loft(rings(radii_mm, offset_mm + heights_mm)),
+        "iris": _loft(np.stack([rim, iris_root])),
+        "pupil": _loft(np.stack(np.broadcast_arrays(rim.mean(axis=0), rim))),
     }
 
 
@@ -157,8 +168,8 @@ def _rig(stage: Stage) -> dict[str, Any]:
     for number, light_mm in enumerate(stage.lights_mm):
         meshes[f"light{number}"] = create.icosphere(2, 4).apply_translation(light_mm)
     for eye, side in enumerate(SIDES):
-        ends_mm = poses.true_ray.origin_mm[0, eye], poses.target_mm[0, eye]
-        meshes[f"{side}_target"] = create.icosphere(2, 4).apply_translation(ends_mm[1])
+        ends_mm = poses.true_ray.origin_mm[0, eye], poses.fixation_mm[0, eye]
+        meshes[f"{side}_target"] = create.icosphere(2, 4).apply_translation(poses.target_mm[0, eye])
         meshes[f"{side}_ray"] = create.cylinder(0.3, segment=ends_mm, sections=8)
     if scene.targets.use_screen:
         corners_mm = screen_corners_mm(

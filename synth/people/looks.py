@@ -7,11 +7,11 @@ as tones, because a feature of fixed size would tell a network how far away it i
 import numpy as np
 
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.kernel.records import Lids, Shape, Skin, Spectacles, Vec
+from gazerig.synth.kernel.records import Lids, Shape, Skin, Vec
 from gazerig.synth.people.palette import Tones
 from gazerig.synth.people.poses import Poses
 from gazerig.synth.scene.head_file import load_head
-from gazerig.synth.scene.sections import People
+from gazerig.synth.scene.population import People
 from gazerig.synth.streams import Streams
 
 PATTERNS = (0, 2**22)  # float32 holds these whole numbers exactly
@@ -101,18 +101,4 @@ def draw_lids(people: People, poses: Poses) -> Lids:
         skew=draw("lid skew", (0.05, 0.3)),
         crease_y=np.maximum(at_rest + 0.4 * raised_mm, upper - corner_rise - 1),
         radius=anatomy.cornea_offset_mm + anatomy.cornea_radius_mm + LID_CLEARANCE_MM,
-    )
-
-
-def draw_spectacles(people: People, person: Streams) -> Spectacles:
-    draw = person.uniform
-    return Spectacles(
-        worn=draw("wears spectacles") < people.spectacles,
-        height=draw("lens distance", (26, 30)),
-        centre_y=draw("lens y", (1, 5)),
-        half_width=draw("lens width", (22, 26)),
-        half_height=draw("lens height", (15, 20)),
-        rim_width=draw("rim width", (1, 3.5)),
-        squareness=draw("lens shape"),
-        tone=draw("rim tone", (0.04, 0.3)),
     )

@@ -1,32 +1,26 @@
 """The geometry of each frame: who sits where, and looks at what."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import get_args
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from gazerig.common.errors import InputError
 from gazerig.geometry import Plane, Ray, unit
-from gazerig.geometry.rotations import (
-    FORWARD,
-    listing_rotation,
-)
+from gazerig.geometry.optics import Cornea, ThinLens
+from gazerig.geometry.rotations import FORWARD, listing_rotation
 from gazerig.geometry.vectors import FloatArray, rotate
+from gazerig.synth.kernel.records import PupilShape
 from gazerig.synth.people.anatomy import Anatomy, draw_anatomy
+from gazerig.synth.people.looking import draw_looking
+from gazerig.synth.people.spectacles import Lenses, draw_spectacles
 from gazerig.synth.scene import Scene
-from gazerig.synth.scene.placement import (
-    HEAD_RANGES,
-    HeadPose,
-    place_head,
-    target_in_space,
-    target_on_screen,
-)
-from gazerig.synth.scene.sections import Targets
+from gazerig.synth.scene.placement import HEAD_RANGES, HeadPose, place_head
 from gazerig.synth.streams import IndexArray, Split, Streams
 
-VOLUME_SLABS = 3
-LATTICE_SPAN = 0.8
 AIM_STEPS = 4  # each shrinks the error by the cornea's offset over the target's distance
 
 
@@ -42,20 +36,45 @@ class Poses:
     """(frames, eyes, 3, 3)"""
     pupil_radius_mm: FloatArray
     """(frames, 1)"""
+    lenses: Lenses
+    gaze_lens: ThinLens
+    """What each eye looks through."""
     target_mm: FloatArray
+    """As a collection records it."""
+    fixation_mm: FloatArray
+    """Where the eye truly looks."""
     target_depth_mm: FloatArray
     """(frames, eyes) The target's plane, or the middle of its third of a volume."""
     eyeball_centre_mm: FloatArray
     optical_axis: FloatArray
     visual_axis: FloatArray
 
-    @property
+    @cached_property
+    def cam_from_eye(self) -> FloatArray:
+        return self.head.cam_from_head[:, None] @ self.head_from_eye
+
+    @cached_property
     def cornea_centre_mm(self) -> FloatArray:
         return Ray(self.eyeball_centre_mm, self.optical_axis).at(self.anatomy.cornea_offset_mm)
 
+    @cached_property
+    def cornea(self) -> Cornea:
+        """Shaped to broadcast against points that are (frames, eyes, n, 3)."""
+        radius_mm, asphericity, across, oblique = self.anatomy.cornea
+        zero, turn = np.zeros_like(across), self.cam_from_eye
+        rows = [[across, oblique, zero], [oblique, -across, zero], [zero, zero, asphericity]]
+        excess = turn @ np.moveaxis(np.array(rows), (0, 1), (2, 3)) @ turn.mT
+        fields = self.cornea_centre_mm, radius_mm, self.optical_axis, excess
+        return Cornea(*(field[:, :, None] for field in fields))
+
+    @cached_property
+    def pupil(self) -> PupilShape:
+        return self.anatomy.pupil(self.pupil_radius_mm)
+
     @property
     def pupil_mm(self) -> FloatArray:
-        return Ray(self.cornea_centre_mm, self.optical_axis).at(self.anatomy.pupil_depth_mm)
+        centre_mm = self.pupil.across, self.pupil.down, -self.anatomy.pupil_depth_mm
+        return self.cornea_centre_mm + rotate(self.cam_from_eye, np.stack(centre_mm, axis=-1))
 
     @property
     def iris_mm(self) -> FloatArray:
@@ -64,10 +83,10 @@ class Poses:
 
     @property
     def true_ray(self) -> Ray:
-        """The visual axis, from its point in the iris plane."""
-        iris_plane = Plane(self.iris_mm, self.optical_axis)
-        origin_mm = iris_plane.intersect(Ray(self.cornea_centre_mm, self.visual_axis))
-        return Ray(origin_mm, self.visual_axis)
+        """The visual axis from its point in the iris plane, as both appear through spectacles."""
+        axis = Ray(self.cornea_centre_mm, self.visual_axis)
+        origin_mm = self.gaze_lens.image_mm(Plane(self.iris_mm, self.optical_axis).intersect(axis))
+        return Ray(origin_mm, unit(origin_mm - self.gaze_lens.image_mm(axis.origin_mm)))
 
 
 def draw_poses(
@@ -84,15 +103,15 @@ def draw_poses(
     person = Streams(seed, split, frame.indices // scene.people.frames_each)
 
     anatomy = draw_anatomy(scene.people, person)
-    head = place_head(
-        scene.rig,
-        np.array(
-            [frame.uniform(f"head {name}", getattr(scene.head, name)) for name in HEAD_RANGES]
-        ),
-    )
+    recording = replace(person, recording=frame.recording)
+    head = _draw_head(scene, frame, recording)
     eyeball_centre_mm = head.to_camera(anatomy.eyeball_centre_head_mm)
-    target_mm, depth_mm = _draw_targets(scene, frame, head, eyeball_centre_mm)
-    head_from_eye = _aim(anatomy, head.to_head(target_mm))
+    target_mm, fixation_mm, depth_mm = draw_looking(
+        scene, frame, recording, head, eyeball_centre_mm
+    )
+    lenses = Lenses(draw_spectacles(scene.people, person, anatomy), head)
+    gaze_lens = lenses.between(fixation_mm, eyeball_centre_mm)
+    head_from_eye = _aim(anatomy, head, gaze_lens, fixation_mm)
     cam_from_eye = head.cam_from_head[:, None] @ head_from_eye
     pupil = scene.people.pupil_diameter_mm
     return Poses(
@@ -102,7 +121,10 @@ def draw_poses(
         head=head,
         head_from_eye=head_from_eye,
         pupil_radius_mm=(pupil.mean + pupil.sd * frame.normal("pupil", (1,))) / 2,
+        lenses=lenses,
+        gaze_lens=gaze_lens,
         target_mm=target_mm,
+        fixation_mm=fixation_mm,
         target_depth_mm=depth_mm,
         eyeball_centre_mm=eyeball_centre_mm,
         optical_axis=rotate(cam_from_eye, FORWARD),
@@ -110,63 +132,28 @@ def draw_poses(
     )
 
 
-def _draw_targets(
-    scene: Scene, frame: Streams, head: HeadPose, eyeball_centre_mm: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    """Each eye's target, and the depth under which its errors are counted."""
-    targets = scene.targets
-    shape = (1,) if targets.shared else (2,)
-    share = frame.uniform("target depth", shape=shape)
-    if targets.layout == "volume":
-        near_mm, far_mm = max(targets.depths_mm), min(targets.depths_mm)
-        depth_mm = far_mm + share * (near_mm - far_mm)
-        slab_mm = far_mm + (np.floor(share * VOLUME_SLABS) + 0.5) / VOLUME_SLABS * (
-            near_mm - far_mm
-        )
-    else:
-        depth_mm = slab_mm = np.array(targets.depths_mm, float)[
-            (share * len(targets.depths_mm)).astype(int)
-        ]
-
-    start_mm = head.position_mm[:, None] if targets.shared else eyeball_centre_mm
-    if targets.use_screen:
-        screen, place = scene.screen.in_camera(scene.rig), _place_on_screen(targets, frame, shape)
-        target_mm = target_on_screen(screen, place, depth_mm)
-        if targets.layout == "sightlines":
-            sightline = Ray.through(start_mm, screen.point_mm(place))
-            target_mm = Plane(target_mm, screen.plane.normal).intersect(sightline)
-    else:
-        yaw_deg = frame.uniform("target yaw", targets.yaw_deg, shape)
-        pitch_deg = frame.uniform("target pitch", targets.pitch_deg, shape)
-        target_mm = target_in_space(
-            head, start_mm, np.stack([yaw_deg, pitch_deg], axis=-1), depth_mm
-        )
-    return target_mm + np.zeros((2, 3)), slab_mm + np.zeros(2)
+def _draw_head(scene: Scene, frame: Streams, recording: Streams) -> HeadPose:
+    """Each recording has a posture of its own, yet over all of them every range stays uniform."""
+    shares = np.array([frame.uniform(f"head {name}") for name in HEAD_RANGES])
+    if (movement := scene.collection.head_movement) < 1:
+        posture = ndtri(recording.uniform("posture", shape=(len(HEAD_RANGES),))).T
+        shares = ndtr(movement * ndtri(shares) + np.sqrt(1 - movement**2) * posture)
+    low, high = np.array([getattr(scene.head, name) for name in HEAD_RANGES]).T[..., None]
+    return place_head(scene.rig, low + (high - low) * shares)
 
 
-def _place_on_screen(targets: Targets, frame: Streams, shape: tuple[int]) -> FloatArray:
-    """Frames visit the lattice in reading order. A second eye with its own target picks any."""
-    counts = np.array(targets.lattice)
-    skipped = frame.uniform("target cell", (0, len(targets.points) or counts.prod()), shape)
-    turn = frame.indices[:, None] + skipped.astype(int) * np.arange(shape[0])
-    if targets.points:
-        return np.array(targets.points)[turn % len(targets.points)] - 0.5
-    cell = np.stack([turn, turn // counts[0]], axis=-1) % counts
-    if targets.scatter:
-        return (cell + frame.uniform("target scatter", shape=(*shape, 2))) / counts - 0.5
-    return LATTICE_SPAN * (cell - (counts - 1) / 2) / np.maximum(counts - 1, 1)
-
-
-def _aim(anatomy: Anatomy, target_head_mm: FloatArray) -> FloatArray:
-    """Head-from-eye, by Listing's law, such that the visual axis meets the target."""
-    to_target_mm = target_head_mm - anatomy.eyeball_centre_head_mm
-    if not (anatomy.kappa_nasal_deg.any() or anatomy.kappa_up_deg.any()):
-        return listing_rotation(unit(to_target_mm))
+def _aim(anatomy: Anatomy, head: HeadPose, lens: ThinLens, fixation_mm: FloatArray) -> FloatArray:
+    """Head-from-eye, by Listing's law, such that the visual axis leads to the fixated point."""
+    centre_mm, is_bent = anatomy.eyeball_centre_head_mm, lens.power_per_mm.any()
+    aim_mm = head.to_head(fixation_mm)
+    if not (is_bent or anatomy.kappa_nasal_deg.any() or anatomy.kappa_up_deg.any()):
+        return listing_rotation(unit(aim_mm - centre_mm))
     # The visual axis starts at the cornea centre, which moves as the eye turns.
     primary_from_eye = listing_rotation(anatomy.visual_axis_eye).mT
-    cornea_eye_mm = anatomy.cornea_offset_mm[..., None] * FORWARD
-    cornea_mm = np.zeros(3)
+    cornea_eye_mm, cornea_mm = anatomy.cornea_offset_mm[..., None] * FORWARD, centre_mm
     for _ in range(AIM_STEPS):
-        head_from_eye = listing_rotation(unit(to_target_mm - cornea_mm)) @ primary_from_eye
-        cornea_mm = rotate(head_from_eye, cornea_eye_mm)
+        if is_bent:
+            aim_mm = head.to_head(lens.waypoint_mm(fixation_mm, head.to_camera(cornea_mm)))
+        head_from_eye = listing_rotation(unit(aim_mm - cornea_mm)) @ primary_from_eye
+        cornea_mm = centre_mm + rotate(head_from_eye, cornea_eye_mm)
     return head_from_eye

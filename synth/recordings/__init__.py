@@ -202,7 +202,9 @@ class Recordings:
 
     @cached_property
     def true_rays(self) -> Ray | None:
-        """The visual axes from the iris plane, if the table has them."""
+        """From the iris plane along the line of sight, if the table has what that takes."""
+        if "left_ray_origin_z_mm" in self.table:
+            return Ray.through(self.points("ray_origin", "_mm"), self.points("fixation", "_mm"))
         stems = {"cornea_centre": "_mm", "iris": "_mm", "optical_axis": "", "visual_axis": ""}
         if not all(f"left_{stem}_z{unit}" in self.table for stem, unit in stems.items()):
             return None

@@ -13,7 +13,14 @@ import pandas as pd
 import tomli_w
 
 from gazerig.common.errors import InputError
-from gazerig.common.folders import claim, read_json, write_marker, write_whole, writing_whole
+from gazerig.common.folders import (
+    claim,
+    read_json,
+    read_marker,
+    write_marker,
+    write_whole,
+    writing_whole,
+)
 from gazerig.common.images import encode_png, is_whole_png, read_image
 from gazerig.common.settings import Table, differences, show
 from gazerig.common.threads import share_out
@@ -27,6 +34,8 @@ from gazerig.synth.scene.stored import FORMAT, IMPORT_RECORD, KIND, RECIPE, SCEN
 CAMERA = "camera.yml"
 ROWS = "rows"
 """The recipe's key for the length of the last table that was finished."""
+ADDED_IN_FORMAT_3 = ("ray_origin_mm", "fixation_mm")
+"""An older folder's table keeps its columns as it grows."""
 MAX_FRAMES = 10_000_000
 LABEL_CHUNK = 256
 IMAGE_CHUNK_PIXELS = 8_000_000
@@ -59,13 +68,14 @@ def render_dataset(
         if any(is_drawn) and not all(is_drawn):
             _check_same_renderer(folder, scene, seed, np.flatnonzero(is_drawn))
         write_whole(folder / RECIPE, json.dumps(recipe, indent=2))
+        left_out = ADDED_IN_FORMAT_3 if read_marker(folder)[1] < 3 else ()
         # The table is renamed into place last: a folder that has one has all its images.
         with writing_whole(folder / LABELS) as file, _earlier_table(folder) as earlier:
             for first in range(0, count, LABEL_CHUNK):
                 indices = range(first, min(first + LABEL_CHUNK, count))
                 _write_images(scene, [i for i in indices if not is_drawn[i]], seed, folder)
                 _describe(folder, scene, recipe)
-                rows = _rows(scene, indices, seed)
+                rows = _rows(scene, indices, seed, left_out)
                 if not rows.startswith(earlier.read(len(rows))):
                     raise _edited(folder / LABELS)
                 file.write(rows)
@@ -97,8 +107,8 @@ def _write_images(scene: Scene, indices: list[int], seed: int, folder: Path) -> 
         share_out(write, len(indices))
 
 
-def _rows(scene: Scene, indices: range, seed: int) -> bytes:
-    table = label_table(label_frames(scene, indices, seed), scene.targets.shared)
+def _rows(scene: Scene, indices: range, seed: int, left_out: tuple[str, ...]) -> bytes:
+    table = label_table(label_frames(scene, indices, seed), scene.targets.shared, left_out)
     decimals = {name: {"px": 4, "mm": 6}.get(name[-2:], 9) for name in table.columns}
     paths = pd.DataFrame({kind: [_path(kind, i) for i in indices] for kind in ("image", "mask")})
     rows = pd.concat([paths, table.round(decimals)], axis=1)
@@ -120,9 +130,10 @@ def _stored(folder: Path, scene: Scene, recipe: Table) -> tuple[Scene, Table]:
         raise InputError(f"--out: {folder} holds frames but no {RECIPE}; name another folder")
     stored = read_json(folder / RECIPE)
     current = current_scene(stored, folder / RECIPE)
+    current |= Scene.from_tables(Scene.own_keys(current), prefix=f"{folder / RECIPE}: ").table()
     changes = differences(current | {ROWS: 0}, recipe)
     # The command that made a folder still extends it, whatever its angles have come to mean.
-    if changes and differences(stored | {ROWS: 0}, recipe):
+    if changes and differences(current | {ROWS: 0, "screen": stored.get("screen")}, recipe):
         key, (old, new) = next(iter(changes.items()))
         raise InputError(
             f"--out: {folder} holds frames for {key} = {show(old)}, not {show(new)}; "

@@ -12,7 +12,8 @@ from gazerig.common.settings import Settings, Table, anchor_paths, merge, nest, 
 from gazerig.synth.scene.camera_file import read_cameras
 from gazerig.synth.scene.feasibility import check_layout
 from gazerig.synth.scene.head_file import load_head
-from gazerig.synth.scene.sections import Detector, Display, Head, People, Rig, Targets
+from gazerig.synth.scene.population import People
+from gazerig.synth.scene.sections import Collection, Detector, Display, Head, Rig, Targets
 from gazerig.synth.scene.stored import current_scene
 
 BUILTIN_SCENES = Path(__file__).parent / "builtin"
@@ -26,6 +27,7 @@ class Scene(Settings):
     people: People = People()
     head: Head = Head()
     targets: Targets = Targets()
+    collection: Collection = Collection()
     detector: Detector = Detector()
 
     @classmethod
@@ -55,7 +57,7 @@ class Scene(Settings):
 
     @model_validator(mode="after")
     def _check_layout(self) -> Self:
-        check_layout(self.rig, self.screen, self.head, self.targets)
+        check_layout(self.rig, self.screen, self.head, self.targets, self.collection.most_error_mm)
         return self
 
 

@@ -32,7 +32,8 @@ CORNERS = np.array(list(product((0, 1), repeat=2)))
 
 
 @lru_cache(maxsize=256)
-def check_layout(rig: Rig, screen: Display, head: Head, targets: Targets) -> None:
+def check_layout(rig: Rig, screen: Display, head: Head, targets: Targets, error_mm: float) -> None:
+    """`error_mm` is the furthest that a target may be from where it is said to be."""
     aside_mm = math.hypot(*(max(map(abs, span)) for span in (head.x_mm, head.y_mm)))
     if aside_mm > head.distance_mm[0] * math.sin(math.radians(MAX_OFF_AXIS_DEG)):
         raise InputError(
@@ -51,7 +52,7 @@ def check_layout(rig: Rig, screen: Display, head: Head, targets: Targets) -> Non
         )
     _check_framing(rig, poses)
     _check_clearance("rig.lights_mm", max(z for *_, z in rig.lights_mm), poses.position_mm[:, 2])
-    _check_targets(rig, screen, targets, poses)
+    _check_targets(rig, screen, targets, poses, error_mm)
 
 
 def _check_framing(rig: Rig, poses: HeadPose) -> None:
@@ -79,7 +80,9 @@ def _check_framing(rig: Rig, poses: HeadPose) -> None:
         )
 
 
-def _check_targets(rig: Rig, screen: Display, targets: Targets, poses: HeadPose) -> None:
+def _check_targets(
+    rig: Rig, screen: Display, targets: Targets, poses: HeadPose, error_mm: float
+) -> None:
     depths_mm = np.repeat([min(targets.depths_mm), max(targets.depths_mm)], len(CORNERS))
     corners = np.tile(CORNERS, (2, 1))
     if targets.layout == "volume" and depths_mm[0] == depths_mm[-1]:
@@ -95,12 +98,18 @@ def _check_targets(rig: Rig, screen: Display, targets: Targets, poses: HeadPose)
         )
     else:
         keys = "targets.yaw_deg, targets.pitch_deg"
-        _check_clearance("targets.depths_mm", depths_mm[-1], poses.position_mm[:, 2])
+        eye_depths_mm = poses.position_mm[:, 2]
+        _check_clearance("targets.depths_mm", depths_mm[-1], eye_depths_mm)
         angles_deg = np.where(corners, *np.array([targets.yaw_deg, targets.pitch_deg]).T)
         points_mm = target_in_space(poses, poses.position_mm[:, None], angles_deg, depths_mm)
         if not np.all(angle_between_deg(points_mm - poses.position_mm[:, None], FORWARD) < 85):
             raise InputError("gaze would run along the target planes; narrow them", key=keys)
 
+    if depths_mm[-1] + error_mm > eye_depths_mm.min() - MIN_CLEARANCE_MM:
+        raise InputError(
+            f"could bring a target within {MIN_CLEARANCE_MM} mm of the eyes; lower them",
+            key="collection.screen_error_mm, collection.rail_error_mm",
+        )
     reach_mm = poses.to_head(points_mm + 0 * poses.position_mm[:, None])
     if targets.shared:
         reach_mm = reach_mm[:, :, None] - EYES_HEAD_MM

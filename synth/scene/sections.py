@@ -1,11 +1,11 @@
-"""The sections of a scene: the rig, the people, how they sit, and what they look at."""
+"""The sections of a scene: the rig, how people sit, what they look at, and what goes wrong."""
 
-from typing import Annotated, Any, Literal, Self, TypeVar
+import math
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from gazerig.common.errors import InputError
 from gazerig.common.settings import Fraction, Number, Settings, Span, Whole, as_pair
 from gazerig.geometry import Camera, Screen
 from gazerig.geometry.camera import DISTORTION_LENGTHS
@@ -21,44 +21,16 @@ Focal = Annotated[Number, Field(ge=100, le=100_000)]
 Length = Annotated[Number, Field(ge=10, le=10_000)]
 Count = Annotated[Whole, Field(ge=1, le=1000)]
 Coordinate = Annotated[Number, Field(ge=-100_000, le=100_000)]
+Offset = Annotated[Number, Field(ge=-200, le=200)]
 Angle = Annotated[Number, Field(ge=-80, le=80)]
 Roll = Annotated[Number, Field(ge=-180, le=180)]
 Pixels = Annotated[Whole, Field(ge=8, le=4096)]
-
-
-# What the eye and face models can be built from, for every draw.
-ANATOMY_LIMITS = {
-    "interocular_mm": (40, 85),
-    "eyeball_radius_mm": (9.5, 15),
-    "cornea_radius_mm": (6, 9.5),
-    "pupil_depth_mm": (2, 5.9),
-    "iris_diameter_mm": (8, 15),
-    "pupil_diameter_mm": (0.5, 9.5),
-    "kappa_nasal_deg": (-20, 20),
-    "kappa_up_deg": (-20, 20),
-    "lid_height_mm": (2, 18),
-    "lid_width_mm": (16, 38),
-    "lid_offset_mm": (-6, 6),
-}
 
 
 def _not_metres[T](lengths_mm: T) -> T:
     if 0 < np.abs(np.asarray(lengths_mm)).max() < 1:
         raise ValueError("these look like metres; give millimetres")
     return lengths_mm
-
-
-class Normal(Settings):
-    mean: Number
-    sd: Number = Field(ge=0)
-
-    @property
-    def low(self) -> float:
-        return self.mean - TAIL_SD * self.sd
-
-    @property
-    def high(self) -> float:
-        return self.mean + TAIL_SD * self.sd
 
 
 class Rig(Settings):
@@ -139,63 +111,6 @@ class Rig(Settings):
         return roll @ head_rotation(self.camera_yaw_deg, self.camera_pitch_deg, 0)
 
 
-class People(Settings):
-    frames_each: Whole = Field(100, ge=1, le=10**9)
-    """Consecutive samples that show the same person."""
-    recording: Whole = Field(0, ge=0, le=10**6)
-    """Another number gives the same people, in new poses and with new targets."""
-    eye_correlation: Fraction = 0.8
-    """Correlation between a person's two eyes, in each measure of the eye and lids."""
-    interocular_mm: Normal = Normal(mean=63, sd=3.5)
-    """Distance between the eyeball centres."""
-    eyeball_radius_mm: Normal = Normal(mean=12, sd=0.4)
-    """Radius of the sclera."""
-    cornea_radius_mm: Normal = Normal(mean=7.84, sd=0.19)
-    """Radius of the cornea."""
-    pupil_depth_mm: Normal = Normal(mean=4.2, sd=0.3)
-    """Distance from the cornea centre forward to the pupil."""
-    iris_diameter_mm: Normal = Normal(mean=11.8, sd=0.5)
-    """Diameter of the visible iris, where the cornea meets the sclera."""
-    pupil_diameter_mm: Normal = Normal(mean=4, sd=0.7)
-    """Drawn for each frame. In the dark it is about 6.1 ± 0.9."""
-    kappa_nasal_deg: Normal = Normal(mean=5, sd=1.5)
-    """Angle of the visual axis from the optical axis, toward the nose."""
-    kappa_up_deg: Normal = Normal(mean=1.5, sd=1.2)
-    """The same, upward."""
-    lid_height_mm: Normal = Normal(mean=9.7, sd=1.2)
-    """Height of the lid opening, looking straight ahead."""
-    lid_width_mm: Normal = Normal(mean=27, sd=1.7)
-    """Width of the lid opening."""
-    lid_offset_mm: Normal = Normal(mean=0, sd=0.8)
-    """Offset of the opening from the eyeball: one draw outward, and another downward."""
-    lid_jitter_mm: Number = Field(0.4, ge=0, le=2)
-    """SD of the upper lid's height from frame to frame. The lower lid's is half of it."""
-    blinks: Fraction = 0
-    """Share of frames that catch a blink, anywhere from open to shut."""
-    spectacles: Fraction = 0
-    """Share of people who wear spectacles."""
-    head_file: str | None = None
-    """A head from `gazerig bake`, whose shape and interocular distance everyone then has."""
-
-    @model_validator(mode="after")
-    def _check_anatomy(self) -> Self:
-        for name, (low, high) in ANATOMY_LIMITS.items():
-            spread: Normal = getattr(self, name)
-            if spread.low < low or spread.high > high:
-                raise InputError(
-                    f"draws reach {spread.low:g} to {spread.high:g} (±{TAIL_SD} SD); "
-                    f"keep them within {low} to {high}",
-                    key=name,
-                )
-        if self.iris_diameter_mm.high >= 2 * self.cornea_radius_mm.low:
-            raise InputError(
-                "the largest iris is wider than the smallest cornea; "
-                "lower it, or raise people.cornea_radius_mm",
-                key="iris_diameter_mm",
-            )
-        return self
-
-
 class Head(Settings):
     distance_mm: Span[Annotated[Number, Field(ge=200, le=3000)]] = (650, 650)
     """Range of the distance from the camera to midway between the eyeballs, 200 to 3000."""
@@ -259,6 +174,26 @@ class Display(Settings):
         across_mm, down_mm = -self.size_mm[0] * turn[:, 0], self.size_mm[1] * turn[:, 1]
         centre_mm = rig.cam_from_room @ self.centre_mm
         return Screen(centre_mm - (across_mm + down_mm) / 2, across_mm, down_mm, (1, 1))
+
+
+class Collection(Settings):
+    fixation_error_deg: Number = Field(0, ge=0, le=5)
+    """SD of gaze about the target, across and down. People show about 0.35."""
+    missed_targets: Fraction = 0
+    """Share of frames in which the person looks anywhere else that a target could be."""
+    screen_error_mm: tuple[Offset, Offset, Offset] = (0, 0, 0)
+    """True minus measured position of the screen, or of any target, in camera coordinates."""
+    rail_error_mm: Number = Field(0, ge=0, le=50)
+    """SD of the error in each of `targets.depths_mm`, drawn anew for each recording."""
+    iris_label_error_px: Number = Field(0, ge=0, le=50)
+    """SD of the error in a marked iris centre, across and down, in sensor pixels."""
+    head_movement: Fraction = 1
+    """Spread of the head's pose within a recording, as a share of that over all of them."""
+
+    @property
+    def most_error_mm(self) -> float:
+        """In where a target truly is."""
+        return math.hypot(*self.screen_error_mm) + TAIL_SD * self.rail_error_mm
 
 
 class Detector(Settings):

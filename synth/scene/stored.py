@@ -5,10 +5,11 @@ from pathlib import Path
 from scipy.spatial.transform import Rotation
 
 from gazerig.common.folders import read_marker
-from gazerig.common.settings import Table
+from gazerig.common.settings import Table, merge
 
-KIND, FORMAT = "dataset", 2
+KIND, FORMAT = "dataset", 3
 SCENE, SCREEN, RECIPE, IMPORT_RECORD = "scene.toml", "screen.toml", "render.json", "import.json"
+IDEAL_EYES = {"people": {"eyes": "ideal"}}
 
 
 def current_screen(screen: Table, source: Path) -> Table:
@@ -32,6 +33,14 @@ def current_screen(screen: Table, source: Path) -> Table:
 
 
 def current_scene(scene: Table, source: Path) -> Table:
+    if source.name in (SCENE, RECIPE):
+        scene = current_eyes(scene, source.parent, KIND)
     if not isinstance(scene.get("screen"), dict):
         return scene
     return scene | {"screen": current_screen(scene["screen"], source)}
+
+
+def current_eyes(table: Table, folder: Path, kind: str) -> Table:
+    """A file's keys, with the only eyes that there were if its folder is older than real ones."""
+    found, version = read_marker(folder)
+    return merge(IDEAL_EYES, table) if found == kind and version < 3 else table

@@ -10,8 +10,8 @@ from gazerig.geometry import LEFT, RIGHT, Camera, angle_between_deg, unit
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth.kernel import cpu
 from gazerig.synth.kernel.compiler import Floats, pack
-from gazerig.synth.kernel.records import Eye, Frame, Lids, Shape, Spectacles, vec
-from gazerig.synth.people.looks import PATTERNS, draw_lids, draw_shape, draw_skin, draw_spectacles
+from gazerig.synth.kernel.records import Eye, Frame, Lids, Shape, vec
+from gazerig.synth.people.looks import PATTERNS, draw_lids, draw_shape, draw_skin
 from gazerig.synth.people.palette import Tones, infrared_tones, visible_tones
 from gazerig.synth.people.poses import Poses
 from gazerig.synth.scene import Scene
@@ -74,10 +74,6 @@ class Stage:
         return draw_shape(self.scene.people, self.poses)
 
     @cached_property
-    def spectacles(self) -> Spectacles:
-        return draw_spectacles(self.scene.people, self.poses.person)
-
-    @cached_property
     def baked(self) -> Floats | None:
         path = self.scene.people.head_file
         return load_head(path).relief_mm.ravel() if path else None
@@ -89,6 +85,11 @@ class Stage:
         if self.scene.rig.spectrum == "infrared":
             return [self._frames(infrared_tones(person))]
         return [self._frames(visible_tones(person, channel)) for channel in range(3)]
+
+    def project(self, points_mm: FloatArray) -> FloatArray:
+        """The pixels at which (frames, eyes, ..., 3) points show, through any spectacles."""
+        sight_mm = self.poses.lenses.sight_mm(points_mm).reshape(len(self), -1, 3)
+        return self.camera.project(sight_mm).reshape(*points_mm.shape[:-1], 2)
 
     def on_skin(self, x_mm: FloatArray, y_mm: FloatArray) -> FloatArray:
         """(frames, ..., 3) Points of the face, with the lids shut, at these head coordinates."""
@@ -104,7 +105,7 @@ class Stage:
             toward_light=vec(unit(unit(poses.head.to_head(lights_mm)).mean(axis=1))),
             shape=self.shape,
             skin=draw_skin(poses.person, tones),
-            spectacles=self.spectacles,
+            spectacles=poses.lenses.pair,
             left_lids=_one_side(self.lids, LEFT),
             right_lids=_one_side(self.lids, RIGHT),
             left_eye=_one_side(eyes, LEFT),
@@ -119,13 +120,14 @@ class Stage:
             centre=vec(anatomy.eyeball_centre_head_mm),
             radius=anatomy.eyeball_radius_mm,
             cornea_centre=vec(poses.head.to_head(poses.cornea_centre_mm)),
-            cornea_radius=anatomy.cornea_radius_mm,
+            cornea=anatomy.cornea,
             optical_axis=vec(-backward),
             across=vec(across),
             down=vec(down),
             iris_radius=anatomy.iris_radius_mm,
+            iris_aspect=anatomy.iris_aspect,
             iris_depth=anatomy.iris_depth_mm,
-            pupil_radius=poses.pupil_radius_mm,
+            pupil=poses.pupil,
             pupil_depth=anatomy.pupil_depth_mm,
             sclera_tone=tones.sclera[:, None],
             iris_tone=tones.iris[:, None],

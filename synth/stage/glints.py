@@ -31,15 +31,16 @@ class Glints:
 
     @cached_property
     def points_mm(self) -> FloatArray:
-        """(..., 3) On the cornea's sphere, in camera coordinates, whether seen or not."""
-        poses = self.stage.poses
-        return self._mirrored(poses.cornea_centre_mm, poses.anatomy.cornea_radius_mm)
+        """(..., 3) On the cornea's surface, in camera coordinates, whether seen or not."""
+        poses, lights_mm = self.stage.poses, self.stage.lights_mm
+        return poses.cornea.reflection_point(np.zeros(3), lights_mm, poses.lenses.waypoint_mm)
 
     @cached_property
     def seen(self) -> NDArray[np.bool_]:
         """Whether the point is on the cornea itself, and clear of lids, nose, frames and glare."""
-        on_cornea = np.isin(self.parts_at(self.points_mm), (Part.IRIS, Part.PUPIL))
         poses = self.stage.poses
+        parts = self.parts_at(poses.lenses.sight_mm(self.points_mm))
+        on_cornea = np.isin(parts, (Part.IRIS, Part.PUPIL))
         from_iris_mm = self.points_mm - poses.iris_mm[:, :, None]
         on_cap = dot(from_iris_mm, poses.optical_axis[:, :, None]) > 0
         return on_cornea & on_cap & self.stage.scene.rig.glints
@@ -65,7 +66,7 @@ class Glints:
     @cached_property
     def _glare(self) -> Spot:
         """A lens's front is a shallow sphere, tilted down and wrapped round the face."""
-        pair, poses = self.stage.spectacles, self.stage.poses
+        pair, poses = self.stage.poses.lenses.pair, self.stage.poses
         if not pair.worn.any():
             return NO_SPOT
         draw = poses.person.uniform

@@ -68,6 +68,11 @@ def plan(tmp_path):
             "network.calibration_parameters=1",
         ),
         ("test.held_images=[0,5]", "", "no dataset", None),
+        ("people.prescription_d.mean=[0,-3]", "", "spectacles is 0", "people.spectacles=1"),
+        ("collection.iris_label_error_px=[0,2]", "", "iris labels", "train.iris_fraction=0.1"),
+        ("collection.missed_targets=[0,0.1]", EYE_MODEL, "not trained", ""),
+        ("test.collection.missed_targets=[0,0.1]", "", "nobody calibrates", EYE_MODEL),
+        ("collection.head_movement=[0.2,1]", "people.frames_each=1", "one frame", ""),
     ],
 )
 def test_a_factor_with_no_effect_is_refused_with_the_reason(plan, factor, idle, why, effective):
@@ -132,12 +137,14 @@ def test_windows_that_both_exceed_the_crop_are_refused_and_a_bad_one_is_explaine
         plan("vary.network.window_mm=[[40,40],[50,50]]")
     assert plan("vary.network.window_mm=[[14,12],[50,50]]").runs
     assert plan("vary.network.window_mm=[false,[50,50]]").runs
-    with pytest.raises(InputError, match=r"^network.window_mm: should be \[width, height\]"):
-        plan("network.window_mm=true")
+    for bad in ("true", "0"):
+        with pytest.raises(InputError, match=r"^network.window_mm: should be \[width, height\]"):
+            plan(f"network.window_mm={bad}")
 
 
 def test_a_study_that_trains_nothing_has_one_seed():
     assert {run.seed for run in Study.load("feature-trackers", "cpu").runs} == {0}
+    assert "nothing is trained" in Study.load("feature-trackers", None, {"seeds": 2}).notes[0]
 
 
 def test_the_file_wins_over_a_preset_that_nobody_named(plan, tmp_path):

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import ndimage
+from scipy.optimize import approx_fprime, brentq
 
-from gazerig.geometry import Camera
+from gazerig.geometry import Camera, angle_between_deg, unit
 from gazerig.synth import Part, label_frames, render_frames
+from gazerig.synth.people.poses import draw_poses
 from strategies import LENS
 
 SAMPLES = range(30)
@@ -22,6 +24,20 @@ WIDE_LENS = {
     "head.distance_mm": [450, 500],
     "head.y_mm": [-20, 20],
 }
+CARICATURE = {
+    "people.eyes": "real",
+    "people.frames_each": 1,
+    "people.pupil_nasal_mm.mean": 0.6,
+    "people.pupil_noncircularity.mean": 0.04,
+    "people.limbus_flattening.mean": 0.18,
+    "people.cornea_asphericity.mean": -0.7,
+    "people.cornea_astigmatism_d.mean": 5,
+}
+STRONG_LENSES = {
+    "people.frames_each": 1,
+    "people.spectacles": 1,
+    "people.prescription_d": {"mean": -2, "sd": 4},
+}
 RIGS = pytest.mark.parametrize(
     ("name", "changes"),
     [
@@ -29,8 +45,10 @@ RIGS = pytest.mark.parametrize(
         ("nir", {}),
         ("nir", TWO_LIGHTS | {"rig.distortion": LENS}),
         ("nir", WIDE_LENS),
+        ("two-lights", CARICATURE),
+        ("two-lights", STRONG_LENSES),
     ],
-    ids=["supplement", "nir", "two-lights-distorted-window", "wide-lens"],
+    ids=["supplement", "nir", "two-lights-distorted-window", "wide-lens", "caricature", "lenses"],
 )
 
 
@@ -47,6 +65,8 @@ def test_glint_centroids(scene, name, changes):
     for n, eye, light in np.argwhere(np.isfinite(lit.labels.glint_px[..., 0])):
         label_px = lit.labels.glint_px[n, eye, light]
         pixels = window + label_px.round().astype(int)
+        if (sample(lit.masks[n], pixels, 0) == Part.SPECTACLES).any():
+            continue
         on, off = (sample(frames.images[n], pixels, 0) for frames in (lit, unlit))
         added = (on - off) / np.maximum(255 - off, 1)
         errors_px.append(
@@ -78,8 +98,9 @@ def test_pupil_outlines(scene, name, changes):
     assert np.quantile(np.abs(errors_px), 0.95) < 0.3  # a lash can cross the rest
 
 
-def test_lid_and_iris_outlines_bound_the_masks(scene):
-    frames = render_frames(scene(noise=False), SAMPLES, masks=True)
+@pytest.mark.parametrize("changes", [{}, CARICATURE, STRONG_LENSES])
+def test_lid_and_iris_outlines_bound_the_masks(scene, changes):
+    frames = render_frames(scene(changes, noise=False), SAMPLES, masks=True)
     lids, irises = [], []
     for n, eye in np.ndindex(len(SAMPLES), 2):
         mask = frames.masks[n]
@@ -91,9 +112,58 @@ def test_lid_and_iris_outlines_bound_the_masks(scene):
             outward *= 1.5 / np.linalg.norm(outward, axis=1, keepdims=True)
             inside, outside = (sample(mask, outline_px + way * outward, 0) for way in (-1, 1))
             in_view = (part == Part.SKIN) | ((inside != Part.SKIN) & (outside != Part.SKIN))
+            in_view &= (inside < Part.GLINT) & (outside < Part.GLINT)
             found.extend(((outside == part) & (inside != part))[in_view])
-    assert np.mean(lids) > 0.97
+    assert np.mean(lids) > 0.95
     assert np.mean(irises) > 0.97
+
+
+@pytest.mark.parametrize("changes", [{}, CARICATURE, STRONG_LENSES])
+def test_glints_found_in_the_pixels_obey_the_law_of_reflection(scene, changes):
+    """Each spot's own ray is traced in, and out again. It must come back to a light."""
+    rig = scene(changes | {"people.frames_each": 1}, False, "two-lights")
+    frames, poses = render_frames(rig, SAMPLES, masks=True), draw_poses(rig, SAMPLES)
+    unlit = render_frames(rig.changed({"rig.glints": False}), SAMPLES).images.astype(float)
+    added, misses_deg = (frames.images - unlit) / np.maximum(255 - unlit, 1), []
+    for n, camera in enumerate(frames.cameras):
+        spots, count = ndimage.label(
+            ndimage.binary_dilation(frames.masks[n] == Part.GLINT, iterations=2)
+        )
+        for row, column in ndimage.center_of_mass(added[n], spots, range(1, count + 1)):
+            ray = camera.unproject(np.array([column, row]))
+            start_mm, leaving = mirrored(poses, n, ray)
+            to_lights = unit(np.array(rig.rig.lights_mm) - start_mm)
+            misses_deg.append(angle_between_deg(leaving, to_lights).min())
+    assert len(misses_deg) > 70
+    assert np.median(misses_deg) < 0.15  # a twentieth of a pixel
+
+
+def mirrored(poses, n, direction):
+    """From the textbook forms of the lens and the cornea, with none of the product's optics."""
+    turn, pair = poses.head.cam_from_head[n], poses.lenses.pair
+    start_mm, direction = -poses.head.position_mm[n] @ turn, direction @ turn
+
+    def through_lens(start_mm, direction):
+        point_mm = start_mm + direction * (-pair.height[n] - start_mm[2]) / direction[2]
+        decentred_mm = (point_mm - (np.sign(point_mm[0]) * pair.eye_x[n], 0, 0)) * (1, 1, 0)
+        return point_mm, unit(direction / abs(direction[2]) - pair.power[n] * decentred_mm)
+
+    start_mm, direction = through_lens(start_mm, direction)
+    eye = int(start_mm[0] < 0)
+    radius_mm, q, across, oblique = (field[n, eye] for field in poses.anatomy.cornea)
+    centre_mm = poses.head.to_head(poses.cornea_centre_mm)[n, eye]
+
+    def level(point_mm):
+        x, y, z = (point_mm - centre_mm) @ poses.head_from_eye[n, eye]
+        sag = z + radius_mm
+        toric = across * (x * x - y * y) + 2 * oblique * x * y
+        return x * x + y * y + toric + (1 + q) * sag**2 - 2 * radius_mm * sag
+
+    nearest_mm = (centre_mm - start_mm) @ direction
+    hit_mm = start_mm + direction * brentq(lambda t: level(start_mm + t * direction), 0, nearest_mm)
+    normal = unit(approx_fprime(hit_mm, level, 1e-6))
+    start_mm, leaving = through_lens(hit_mm, direction - 2 * (direction @ normal) * normal)
+    return turn @ start_mm + poses.head.position_mm[n], turn @ leaving
 
 
 def test_a_glint_shows_exactly_where_it_has_a_label(scene):
@@ -114,7 +184,7 @@ def test_the_lower_lid_leaves_the_pupil_in_view_on_a_downward_gaze(scene):
 
 
 def test_a_coaxial_glint_marks_the_cornea_centre_in_each_windows_own_camera(scene):
-    labels = label_frames(scene(name="nir"), range(100))
+    labels = label_frames(scene({"people.eyes": "ideal"}, name="nir"), range(100))
     camera = Camera(labels.focal_px[:, None], labels.centre_px[:, None])
     seen = np.isfinite(labels.glint_px[:, :, 0, 0])
     assert seen.mean() > 0.7

@@ -95,7 +95,10 @@ class DatasetFrames:
             columns["head_angle_deg"] = angle_between_deg(turn.apply(FORWARD), -head_mm)[:, None]
         is_shut = table.reindex(columns=LID_OPENINGS).to_numpy(float) < SHUT_MM
         bounds_mm = recordings.numbers(SCREEN_BOUNDS) if set(SCREEN_BOUNDS) <= set(table) else None
-        return Truth(self.targets_mm[rows], rays, eye_mm, is_shut, columns, bounds_mm)
+        target_mm = self.targets_mm[rows]
+        if "left_fixation_z_mm" in table and self.recorded.depths_mm is None:
+            target_mm = recordings.points("fixation", "_mm")
+        return Truth(target_mm, rays, eye_mm, is_shut, columns, bounds_mm)
 
     def _check_gaze_angles(self) -> None:
         rows = self.crops.usable(np.arange(len(self.recordings)))

@@ -82,7 +82,8 @@ class DatasetTraining:
         for rows in map(np.asarray, groups):
             first = min(len(rows) // 2, MOST_CALIBRATION_FRAMES) if self.is_personal else 0
             rest = rows[first:][: max(count // len(groups), 1)]
-            yield Sitting(shown(rows[:first]), shown(rest).footage, self.frames.truth(rest, {}))
+            labels = self.frames.truth(rest, {})._replace(target_mm=self.frames.targets_mm[rest])
+            yield Sitting(shown(rows[:first]), shown(rest).footage, labels)
 
     def sample(self, count: int) -> Shown:
         """The validation people come last, and have a share of their own."""

@@ -16,6 +16,7 @@ from gazerig.geometry import Camera, CropSizes, angle_between_deg
 from gazerig.geometry.rotations import FORWARD
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth import Crops, Labels, Scene, label_frames, render_crops, render_frames
+from gazerig.synth.labels import marked_iris_mm
 from gazerig.synth.people.looks import draw_lids
 from gazerig.synth.people.poses import Poses, draw_poses
 from gazerig.synth.recordings import Capture
@@ -183,7 +184,8 @@ class SceneFootage:
             **{name: getattr(poses.anatomy, name) for name in ANATOMY},
         }
         is_shut = lids.upper + lids.lower < SHUT_MM
-        return Truth(poses.target_mm, rays, rays.origin_mm, is_shut, columns)
+        target_mm = poses.fixation_mm if self.source.split == "test" else poses.target_mm
+        return Truth(target_mm, rays, rays.origin_mm, is_shut, columns)
 
     @cached_property
     def _labels(self) -> Labels:
@@ -210,7 +212,8 @@ class SceneTraining:
             inputs, crops = source.render(indices, jitter_offsets(config, source.seed, seen))
             poses, tensor = crops.poses, inputs.rough_distance_mm.new_tensor
             labelled = poses.frame.uniform("iris label", shape=(1, 1)) < config.iris_fraction
-            iris_px = np.where(labelled, crops.normalisation.eyes.project(poses.iris_mm), np.nan)
+            marked_px = crops.normalisation.eyes.project(marked_iris_mm(source.scene, poses))
+            iris_px = np.where(labelled, marked_px, np.nan)
             origin_mm = poses.true_ray.origin_mm if config.origin_weight else None
             for rows in starmap(slice, pairwise(edges - edges[0])):
                 yield Examples(

@@ -97,6 +97,7 @@ class Truth(NamedTuple):
     """Arrays are (frames, eyes, ...), and NaN where a dataset does not say."""
 
     target_mm: FloatArray
+    """Where the eye looked. Validation is part of training, and has the recorded targets."""
     rays: Ray
     eye_mm: FloatArray
     """Where angles are seen from."""
