@@ -98,8 +98,22 @@ STATISTICS = [
     ("studies/statistics.py", "(2 * value or 1)", "(value or 1)"),
     ("studies/statistics.py", "places[-1] * (share", "(share"),
 ]
+EYES = [
+    ("synth/kernel/optics.py", "cornea.asphericity * z", "0.0 * z"),
+    ("synth/kernel/optics.py", "across * x + oblique * y", "across * x - oblique * y"),
+    ("synth/kernel/optics.py", "point.x - eye.pupil.across", "point.x + eye.pupil.across"),
+    ("synth/kernel/optics.py", "point.y * eye.iris_aspect", "point.y"),
+    ("synth/kernel/optics.py", "-pair.power * direction.z", "pair.power * direction.z"),
+    ("synth/stage/glints.py", "lights_mm, poses.lenses.waypoint_mm", "lights_mm"),
+    ("synth/people/poses.py", "[oblique, -across, zero]", "[oblique, across, zero]"),
+    ("synth/people/poses.py", "if is_bent:", "if False:"),
+    ("synth/people/anatomy.py", "-OUTWARD * imperfection", "OUTWARD * imperfection"),
+    ("synth/people/anatomy.py", "=-toricity", "=toricity"),
+    ("synth/people/anatomy.py", "mirror * np.sqrt", "np.sqrt"),
+]
 GROUPS = {
     "geometry": (GEOMETRY, ["tests/geometry"]),
+    "eyes": (EYES, ["tests/synth", "-k", "test_real_eyes or test_labels"]),
     "loss": (LOSS, ["tests/train3d/test_loss.py"]),
     "optimisers": (OPTIMISERS, ["tests/train3d/test_optimisers.py"]),
     "distance": (DISTANCE, ["tests/train3d/test_network.py", "-k", "each_distance"]),

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from commands import gazerig
 from gazerig.synth import InputError, Part, Scene, render_frames
+from gazerig.synth.labels import limbus_mm, pupil_outline_mm
 from gazerig.synth.meshes import opengl
 from gazerig.synth.meshes.bake import bake_head
 from gazerig.synth.meshes.export import export_glb, scene_meshes
@@ -65,6 +66,19 @@ def test_pyrender_draws_the_exported_mesh_as_the_ray_caster_does(gl, scene, tmp_
         gap_mm = np.abs(cast_mm - drawn_mm)[interior(part)]
         assert np.nanmedian(gap_mm) < 0.06
         assert np.nanquantile(gap_mm, 0.95) < most_mm
+
+
+def test_a_real_eyes_meshes_lie_on_its_cornea_and_end_at_its_labelled_outlines(scene):
+    real = scene({"people.eyes": "real", "people.cornea_astigmatism_d.mean": 4})
+    meshes, poses = scene_meshes(real), draw_poses(real, [0])
+    assert np.abs(poses.cornea.level_mm2(meshes["left_cornea"].vertices)[0, 0]).max() < 1e-6
+    for name, outline in (
+        ("sclera", limbus_mm),
+        ("iris", pupil_outline_mm),
+        ("pupil", pupil_outline_mm),
+    ):
+        gaps_mm, _ = meshes[f"left_{name}"].kdtree.query(outline(poses)[0, 0])
+        assert gaps_mm.max() < 1e-6
 
 
 def test_a_baked_head_keeps_its_shape_whatever_its_units_and_axes(gl, scene, tmp_path):
