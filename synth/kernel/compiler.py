@@ -43,7 +43,7 @@ def inline[F: Callable[..., Any]](function: F) -> F:
     return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def on_arrays[F: Callable[..., Any]](function: F) -> F:
+def on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
     """An inlined function of plain arithmetic, for the labels and meshes to run on arrays."""
     return function.py_func  # type: ignore[attr-defined]
 

@@ -14,7 +14,7 @@ from gazerig.geometry.vectors import FloatArray, norm, reject
 from gazerig.synth.kernel.face import HIGHEST_RELIEF
 from gazerig.synth.meshes.opengl import depth_image, import_trimesh
 from gazerig.synth.scene.head_file import MAP_CELL_MM, MAP_CELLS, BakedHead
-from gazerig.synth.scene.sections import ANATOMY_LIMITS
+from gazerig.synth.scene.population import ANATOMY_LIMITS
 
 MAX_MESH_BYTES = 1_000_000_000
 MM_PER_UNIT = (1, 10, 25.4, 1000)

@@ -122,9 +122,8 @@ def _lid_wall(outline_mm: FloatArray, eyeball_centre_mm: FloatArray) -> Any:
 def _eyeball(stage: Stage, eye: int) -> dict[str, Any]:
     poses, anatomy, (cosine, sine) = stage.poses, stage.poses.anatomy, spokes(SEGMENTS)
     iris_mm, offset_mm = anatomy.iris_radius_mm[0, eye], anatomy.cornea_offset_mm[0, eye]
-    limbus, rim = (
-        poses.head.to_head(f(poses, SEGMENTS))[0, eye] for f in (limbus_mm, pupil_outline_mm)
-    )
+    limbus = poses.head.to_head(limbus_mm(poses, SEGMENTS))[0, eye]
+    rim = poses.head.to_head(pupil_outline_mm(poses, SEGMENTS))[0, eye]
 
     def rings(radii_mm: FloatArray, heights_mm: FloatArray) -> FloatArray:
         points_mm = np.broadcast_arrays(radii_mm * cosine, radii_mm * sine, -heights_mm)
@@ -135,10 +134,8 @@ def _eyeball(stage: Stage, eye: int) -> dict[str, Any]:
         """From the axis, between the iris's widest and one pole."""
         return np.sort(np.linspace(np.arcsin(iris_mm / radius_mm), pole, SEGMENTS // 2))[:, None]
 
-    ball_mm, polar = (
-        anatomy.eyeball_radius_mm[0, eye],
-        angles(anatomy.eyeball_radius_mm[0, eye], np.pi),
-    )
+    ball_mm = anatomy.eyeball_radius_mm[0, eye]
+    polar = angles(ball_mm, np.pi)
     sclera = rings(ball_mm * np.sin(polar), ball_mm * np.cos(polar))
     shape = CorneaShape(*(field[0, eye] for field in anatomy.cornea))
     radii_mm = shape.radius * np.sin(angles(shape.radius, 0))

@@ -10,8 +10,9 @@ from scipy.special import ndtr, ndtri
 
 from gazerig.common.errors import InputError
 from gazerig.geometry import Plane, Ray, unit
-from gazerig.geometry.optics import Cornea, ThinLens
+from gazerig.geometry.optics import Cornea
 from gazerig.geometry.rotations import FORWARD, listing_rotation
+from gazerig.geometry.thin_lens import ThinLens
 from gazerig.geometry.vectors import FloatArray, rotate
 from gazerig.synth.kernel.records import PupilShape
 from gazerig.synth.people.anatomy import Anatomy, draw_anatomy
@@ -106,12 +107,10 @@ def draw_poses(
     recording = replace(person, recording=frame.recording)
     head = _draw_head(scene, frame, recording)
     eyeball_centre_mm = head.to_camera(anatomy.eyeball_centre_head_mm)
-    target_mm, fixation_mm, depth_mm = draw_looking(
-        scene, frame, recording, head, eyeball_centre_mm
-    )
+    looking = draw_looking(scene, frame, recording, head, eyeball_centre_mm)
     lenses = Lenses(draw_spectacles(scene.people, person, anatomy), head)
-    gaze_lens = lenses.between(fixation_mm, eyeball_centre_mm)
-    head_from_eye = _aim(anatomy, head, gaze_lens, fixation_mm)
+    gaze_lens = lenses.between(looking.fixation_mm, eyeball_centre_mm)
+    head_from_eye = _aim(anatomy, head, gaze_lens, looking.fixation_mm)
     cam_from_eye = head.cam_from_head[:, None] @ head_from_eye
     pupil = scene.people.pupil_diameter_mm
     return Poses(
@@ -123,9 +122,9 @@ def draw_poses(
         pupil_radius_mm=(pupil.mean + pupil.sd * frame.normal("pupil", (1,))) / 2,
         lenses=lenses,
         gaze_lens=gaze_lens,
-        target_mm=target_mm,
-        fixation_mm=fixation_mm,
-        target_depth_mm=depth_mm,
+        target_mm=looking.target_mm,
+        fixation_mm=looking.fixation_mm,
+        target_depth_mm=looking.depth_mm,
         eyeball_centre_mm=eyeball_centre_mm,
         optical_axis=rotate(cam_from_eye, FORWARD),
         visual_axis=rotate(cam_from_eye, anatomy.visual_axis_eye),

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gazerig.geometry.optics import ThinLens, straight
 from gazerig.geometry.rotations import FORWARD
+from gazerig.geometry.thin_lens import ThinLens, straight
 from gazerig.geometry.vectors import FloatArray, dot
 from gazerig.synth.kernel.compiler import on_arrays
 from gazerig.synth.kernel.optics import outside_lens

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from gazerig.geometry import Ray, reflection_point, refraction_point, unit
-from gazerig.geometry.optics import ThinLens
+from gazerig.geometry.thin_lens import ThinLens
 from gazerig.geometry.vectors import reject
 from strategies import positions, vectors
 
