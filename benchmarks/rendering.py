@@ -33,7 +33,8 @@ from gazerig.synth.people.poses import draw_poses
 
 ROUNDS = 5
 ROUND_SECONDS = 1.5
-SCENE = Scene.load("supplement", {"people.frames_each": 1})
+SCENE = Scene.load("supplement", {"people.frames_each": 1, "people.eyes": "real"})
+IDEAL = SCENE.changed({"people.eyes": "ideal"})
 
 
 def rate(work: Callable[[], int]) -> float:
@@ -104,7 +105,7 @@ def baked_scene(path: Path) -> Scene:
     scene_meshes(source)["face"].export(path.with_suffix(".ply"))
     left_eye, right_eye = draw_poses(source, [0]).eyeball_centre_mm[0]
     bake_head(path.with_suffix(".ply"), left_eye, right_eye, up="-y").save(path)
-    return Scene.load("supplement", {"people.frames_each": 1, "people.head_file": str(path)})
+    return SCENE.changed({"people.head_file": str(path)})
 
 
 def write_dataset(frames: int, folder: Path) -> int:
@@ -118,6 +119,7 @@ def main(folder: str) -> None:
     cores, seeds = usable_cores(), count()
     ours: dict[str, Callable[[], int]] = {
         "render_crops, 256 a call": lambda: len(render_crops(SCENE, range(256), next(seeds)).face),
+        "render_crops, ideal eyes": lambda: len(render_crops(IDEAL, range(256), next(seeds)).face),
         "render_crops, 16 a call": lambda: len(render_crops(SCENE, range(16), next(seeds)).face),
         "render_crops, 1 a call": lambda: len(render_crops(SCENE, range(1), next(seeds)).face),
         "render_frames, 32 a call": lambda: len(

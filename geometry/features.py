@@ -20,6 +20,8 @@ SATURATED = 245
 BRIGHTEST_PUPIL, BRIGHTEST_IRIS = 225, 180
 """A spot on a brighter ground is the sheen of skin or sclera."""
 FAINTEST_GLINT_SHARE = 0.15
+LEAST_LIKENESS = 0.9
+"""The correlation between the patterns of the lights and of their glints."""
 LEAST_CONTRAST = 12
 SPOKES = np.exp(2j * np.pi * np.arange(48) / 48).view(float).reshape(-1, 2)
 
@@ -29,10 +31,12 @@ def measure_features(
 ) -> tuple[FloatArray, FloatArray]:
     """The pupils (eyes, 2) and glints (eyes, lights, 2) in pixels; NaN where not found.
 
-    The pupil is the centre of an ellipse. Glints must saturate, and are given only as a full set.
+    The pupil is the centre of an ellipse. Glints must saturate, and are given only as a full set
+    in the pattern of the lights.
     """
     px_per_mm = float(norm(detections_px[LEFT] - detections_px[RIGHT])) / MEAN_INTEROCULAR_MM
     pupils_px, glints_px = np.full((2, 2), np.nan), np.full((2, len(lights_mm), 2), np.nan)
+    pattern_mm = (lights_mm - lights_mm.mean(axis=0))[:, :2]
     for eye, detection_px in enumerate(detections_px):
         size_px = np.multiply(WINDOW, px_per_mm).astype(int)
         left, top = corner_px = np.maximum(detection_px - size_px / 2, 0).astype(int)
@@ -47,9 +51,12 @@ def measure_features(
         chosen = np.argsort(nearness_px)[: len(lights_mm)]
         if len(chosen) == len(lights_mm) and np.all(nearness_px[chosen] < GLINT_REACH * px_per_mm):
             # A convex mirror keeps the lights' pattern, the right way up.
-            pattern = (lights_mm - lights_mm.mean(axis=0))[:, :2] @ spots_px[chosen].T
-            order = linear_sum_assignment(pattern, maximize=True)[1]
-            glints_px[eye] = corner_px + spots_px[chosen[order]]
+            ours = spots_px[chosen] - spots_px[chosen].mean(axis=0)
+            matches = pattern_mm @ ours.T
+            pairs = linear_sum_assignment(matches, maximize=True)
+            best = np.linalg.norm(pattern_mm) * np.linalg.norm(ours)
+            if matches[pairs].sum() >= LEAST_LIKENESS * best:
+                glints_px[eye] = corner_px + spots_px[chosen[pairs[1]]]
     return pupils_px, glints_px
 
 

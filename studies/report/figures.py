@@ -60,7 +60,7 @@ FIGURES: dict[str, tuple[Callable[[Results], Figure | None], str]] = {
     "fitted": (
         viewing.fitted_against_true,
         "Each test eye's fitted parameters against the truth. For the regression, that is the best "
-        "affine map of exact features.",
+        "affine map of exact features. The eye model's kappa takes up any offset of the pupil.",
     ),
     "learning": (
         training_figures.learning_curves,

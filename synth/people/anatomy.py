@@ -1,5 +1,6 @@
 """The measures of each person's eyes and lids."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -141,13 +142,23 @@ def draw_anatomy(people: People, person: Streams) -> Anatomy:
 
 
 def average_eye(people: People, lights_mm: FloatArray) -> tuple[EyeModel, FloatArray]:
-    """The model of the population's mean left and right eye, and the SDs of its parameters."""
-    spreads = (
-        people.kappa_nasal_deg,
-        people.kappa_up_deg,
-        people.pupil_depth_mm,
-        people.cornea_radius_mm,
-    )
+    """The model of the population's mean left and right eye, and the SDs of its parameters.
+
+    The model's axis runs through the pupil, so its kappa takes up the pupil's offset.
+    """
+    widening_mm = people.pupil_diameter_mm.mean - USUAL_PUPIL_MM
+    deg_per_mm = math.degrees(1 / people.pupil_depth_mm.mean)
+
+    def kappa_deg(way: str) -> Normal:
+        kappa, offset, shift = map(
+            people.spread, (f"kappa_{way}_deg", f"pupil_{way}_mm", f"pupil_shift_{way}")
+        )
+        return Normal(
+            mean=kappa.mean - deg_per_mm * (offset.mean + widening_mm * shift.mean),
+            sd=math.hypot(kappa.sd, deg_per_mm * offset.sd, deg_per_mm * widening_mm * shift.sd),
+        )
+
+    spreads = kappa_deg("nasal"), kappa_deg("up"), people.pupil_depth_mm, people.cornea_radius_mm
     means = np.tile([spread.mean for spread in spreads], (2, 1))
     means[:, 0] *= -OUTWARD
     sds = np.array([spread.sd for spread in spreads])

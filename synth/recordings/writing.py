@@ -16,7 +16,6 @@ from gazerig.common.errors import InputError
 from gazerig.common.folders import (
     claim,
     read_json,
-    read_marker,
     write_marker,
     write_whole,
     writing_whole,
@@ -34,8 +33,6 @@ from gazerig.synth.scene.stored import FORMAT, IMPORT_RECORD, KIND, RECIPE, SCEN
 CAMERA = "camera.yml"
 ROWS = "rows"
 """The recipe's key for the length of the last table that was finished."""
-ADDED_IN_FORMAT_3 = ("ray_origin_mm", "fixation_mm")
-"""An older folder's table keeps its columns as it grows."""
 MAX_FRAMES = 10_000_000
 LABEL_CHUNK = 256
 IMAGE_CHUNK_PIXELS = 8_000_000
@@ -68,7 +65,7 @@ def render_dataset(
         if any(is_drawn) and not all(is_drawn):
             _check_same_renderer(folder, scene, seed, np.flatnonzero(is_drawn))
         write_whole(folder / RECIPE, json.dumps(recipe, indent=2))
-        left_out = ADDED_IN_FORMAT_3 if read_marker(folder)[1] < 3 else ()
+        left_out = _left_out(folder)
         # The table is renamed into place last: a folder that has one has all its images.
         with writing_whole(folder / LABELS) as file, _earlier_table(folder) as earlier:
             for first in range(0, count, LABEL_CHUNK):
@@ -190,6 +187,13 @@ def _check_same_renderer(folder: Path, scene: Scene, seed: int, drawn: np.ndarra
             f"--out: {path} was edited, or drawn by another renderer, so no frames are added "
             "beside it; name another folder"
         )
+
+
+def _left_out(folder: Path) -> tuple[str, ...]:
+    """The labels that format 3 added, if the folder's table is older. It keeps its columns."""
+    with _earlier_table(folder) as table:
+        header = table.readline()
+    return ("ray_origin_mm", "fixation_mm") if header and b"_fixation_" not in header else ()
 
 
 def _earlier_table(folder: Path) -> BinaryIO:

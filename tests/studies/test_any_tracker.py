@@ -50,6 +50,7 @@ class Empty:
     pass
 """
 STILL = "{distance_mm=650,x_mm=0,y_mm=0,yaw_deg=0,pitch_deg=0,roll_deg=0}"
+IDEAL = {"people.eyes": "ideal"}
 MOVED = "{distance_mm=550,x_mm=50}"
 REGRESSION = f"tracker.kind=regression test.head={STILL} test.sets.moved.head={MOVED}"
 
@@ -63,7 +64,7 @@ def plan(tmp_path):
         top = (
             'scene = "two-lights"\norigins = false\ntest = { samples = 24, people.frames_each = 8 }'
         )
-        (tmp_path / "study.toml").write_text(f"{top}\n{text}")
+        (tmp_path / "study.toml").write_text(f'{top}\npeople.eyes = "ideal"\n{text}')
         changes = merge(*map(parse_assignment, assignments.split()))
         with pytest.MonkeyPatch.context() as patch:
             patch.chdir(tmp_path)
@@ -90,7 +91,7 @@ def run(plan, tmp_path):
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rendered") / "data"
-    render_dataset(Scene.load("two-lights", {"people.frames_each": 20}), 60, folder)
+    render_dataset(Scene.load("two-lights", {"people.frames_each": 20} | IDEAL), 60, folder)
     return folder
 
 
@@ -211,7 +212,9 @@ def test_other_people_calibrate_for_themselves(run):
 
 
 def test_a_person_keeps_their_calibration_in_another_dataset(run, tmp_path):
-    still = Scene.load("two-lights", parse_assignment(f"head={STILL}") | {"people.frames_each": 20})
+    still = Scene.load(
+        "two-lights", parse_assignment(f"head={STILL}") | {"people.frames_each": 20} | IDEAL
+    )
     moved = still.changed(parse_assignment(f"head={MOVED}") | {"people.recording": 1})
     for name, scene, seed in [("still", still, 0), ("moved", moved, 0), ("others", moved, 1)]:
         render_dataset(scene, 20, tmp_path / name, seed)

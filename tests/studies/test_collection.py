@@ -14,8 +14,8 @@ from gazerig.studies.plan.study import Study
 from gazerig.synth import InputError, Scene, label_frames
 from gazerig.synth.people.poses import draw_poses
 from gazerig.synth.recordings.writing import render_dataset
+from gazerig.train3d import config
 from gazerig.train3d.config import Calibration, Network, Training
-from gazerig.train3d.config import Testing as Tested
 from gazerig.train3d.sources.datasets import Recorded
 from gazerig.train3d.sources.opening import open_source
 from gazerig.train3d.sources.scene_frames import CPU, SceneSource
@@ -82,9 +82,9 @@ def test_iris_labels_are_off_by_their_error_in_a_dataset_and_in_training():
     ours, theirs = (label_frames(scene, range(500)).iris_px for scene in (clean, noisy))
     assert (ours - theirs).std() == pytest.approx(2, rel=0.05)
 
-    config = Training(samples=128, batch_size=128, iris_fraction=1)
+    recipe = Training(samples=128, batch_size=128, iris_fraction=1)
     ours, theirs = (
-        next(SceneSource(s).training(config, 0, False).batches(0)) for s in (clean, noisy)
+        next(SceneSource(s).training(recipe, 0, False).batches(0)) for s in (clean, noisy)
     )
     shrink = Network().eye_interocular_px / (63 * 3679 / 650)
     assert (ours.iris_px - theirs.iris_px).std() == pytest.approx(2 * shrink, rel=0.15)
@@ -106,7 +106,9 @@ def test_only_the_test_is_scored_against_where_people_looked(stored, tmp_path):
     training = source.training(Training(samples=16, batch_size=16, validation_samples=24), 0, True)
     validated = next(training.validation())
     shown_in = source if stored else SceneSource(Calibration().scene(scene))
-    tested = next(source.sittings(Tested(samples=24), Calibration(points=4), shown_in, False))
+    tested = next(
+        source.sittings(config.Testing(samples=24), Calibration(points=4), shown_in, False)
+    )
     for seen in (next(training.batches(0)), validated.shown, validated.truth, tested.shown):
         assert off_screen_mm(seen.target_mm) == 0
     assert off_screen_mm(tested.truth.target_mm) == pytest.approx(

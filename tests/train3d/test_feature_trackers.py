@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 from gazerig.geometry.features import measure_features
+from gazerig.geometry.vectors import unit, unrotate
 from gazerig.synth import Scene, render_frames
+from gazerig.synth.people.anatomy import average_eye
+from gazerig.synth.people.poses import draw_poses
 from gazerig.trackers.config import TrackerKind
 from gazerig.trackers.opening import open_method
 from gazerig.train3d.config import Calibration
@@ -51,11 +55,26 @@ def test_shut_eyes_give_no_glints(scene):
     ],
 )
 def test_exact_features_track_as_theory_says(name, kind, changes, points, low_deg, high_deg):
-    scene = Scene.load(name, {"people.frames_each": 12, **changes})
+    scene = Scene.load(name, {"people.frames_each": 12, "people.eyes": "ideal", **changes})
     method = open_method(TrackerKind(kind=kind), None, "parameters")
     table = scene_errors(method, scene, 100, 0, Calibration(points=points))
     assert table["sample"].tolist() == np.repeat(range(100), 2).tolist()
     assert low_deg < table["angle_error_deg"].mean() < high_deg
+
+
+def test_the_eye_model_expects_the_offset_of_real_pupils():
+    """Calibration then finds each person where the prior said that they would be."""
+    scene = Scene.load(
+        "two-lights", {"people.frames_each": 1, "people.pupil_diameter_mm": {"mean": 5.5, "sd": 0}}
+    )
+    poses, lights_mm = draw_poses(scene, range(3000)), np.array(scene.rig.lights_mm)
+    model, sds = average_eye(scene.people, lights_mm)
+    kappa = unrotate(
+        poses.cam_from_eye, poses.visual_axis - unit(poses.pupil_mm - poses.cornea_centre_mm)
+    )
+    kappa_deg = np.degrees(kappa[..., :2]) * (1, -1)
+    assert_allclose(model.parameters[:, :2], kappa_deg.mean(axis=0), atol=0.25)
+    assert_allclose(sds[:2], kappa_deg[:, 0].std(axis=0), rtol=0.06)
 
 
 def test_sheen_on_bright_skin_is_never_taken_for_a_glint(scene):

@@ -159,7 +159,7 @@ def test_a_camera_may_be_on_its_side_or_upside_down_but_points_not_swapped(
     captures, targets_mm = recording(SCENE.changed(rolled), count=20)
     gaze = tracker.predict_batch(captures)
     assert not gaze.dropped
-    upright_deg = np.nanmean(errors_deg(tracker.predict_batch(clean[0]), clean[1]))
+    upright_deg = np.nanmean(errors_deg(tracker.predict_batch(clean[0]), clean[1])[:20])
     assert np.nanmean(errors_deg(gaze, targets_mm)) < upright_deg + 1
     swapped = [capture._replace(eye_points_px=capture.eye_points_px[::-1]) for capture in captures]
     assert "ok" not in tracker.predict_batch(swapped).status

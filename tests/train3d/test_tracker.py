@@ -185,7 +185,8 @@ def test_a_model_trained_on_one_plane_keeps_the_rough_origin_and_says_so(dataset
         "rough distance"
         in gazerig("predict", tmp_path / "model", dataset, "--out", tmp_path / "rays.csv").output
     )
-    table = pd.read_csv(tmp_path / "rays.csv")
+    table = pd.read_csv(tmp_path / "rays.csv").query("left_status == right_status == 'ok'")
+    assert len(table) > 20
     between_mm = (
         table.filter(like="left_origin").to_numpy() - table.filter(like="right_origin").to_numpy()
     )
