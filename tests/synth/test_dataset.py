@@ -115,7 +115,7 @@ def few(tmp_path):
 def as_format_1(folder, **screen):
     """With these angles as that format meant them."""
     recipe = json.loads((folder / "render.json").read_text())
-    del recipe["rows"]
+    del recipe["rows"], recipe["collection"]
     recipe["screen"] |= screen
     (folder / "render.json").write_text(json.dumps(recipe))
     (folder / "scene.toml").write_text(tomli_w.dumps(Scene.own_keys(recipe)))
