@@ -107,10 +107,10 @@ def normalise_rays(rays: FloatArray, sizes: CropSizes = PAPER_CROPS) -> Normalis
     if not np.all(norm(interocular) > 0):
         raise ValueError("detections_px: each frame needs two distinct, finite eye points")
 
-    eye_rotations = _look_along(rays, interocular[..., None, :])
+    eye_rotations = look_along(rays, interocular[..., None, :])
     eye_rotations[..., LEFT, 0, :] *= -1
     # The bisector, unlike the midpoint in the image, does not change when the camera turns.
-    face_rotation = _look_along(unit(left + right), interocular)
+    face_rotation = look_along(unit(left + right), interocular)
     return Normalisation(
         eyes=_zoom(eye_rotations, left[..., None, :], right[..., None, :], sizes.eye),
         face=_zoom(face_rotation, left, right, sizes.face),
@@ -118,7 +118,8 @@ def normalise_rays(rays: FloatArray, sizes: CropSizes = PAPER_CROPS) -> Normalis
     )
 
 
-def _look_along(z: FloatArray, interocular: FloatArray) -> FloatArray:
+def look_along(z: FloatArray, interocular: FloatArray) -> FloatArray:
+    """View-from-camera for a view along the unit vector z, in which `interocular` is level."""
     x = unit(reject(interocular, z))
     return np.stack([x, cross(z, x), z], axis=-2)
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from gazerig.common.errors import InputError
 from gazerig.common.own_code import blaming, load_own
-from gazerig.geometry import Ray, unit
-from gazerig.geometry.vectors import FloatArray, dot, norm
+from gazerig.geometry import Ray
+from gazerig.geometry.vectors import dot
 from gazerig.synth.recordings import Capture
+from gazerig.trackers.answers import read_answer
 from gazerig.trackers.protocol import Method, rough_origin_mm
 from gazerig.train3d.sight.looking import in_batches
 from gazerig.train3d.sources.source import Footage, Shown, Track, Tracked
@@ -37,9 +38,11 @@ class OwnMethod(Method):
 
     def _tracked(self, predict: Callable[[list[Capture]], Any], test: Footage) -> Tracked:
         with blaming(KEY, self.path):
-            found = [self._read(predict(some), len(some)) for some in in_batches(test.captures())]
+            found = [
+                read_answer(predict(some), len(some), self.path, KEY)
+                for some in in_batches(test.captures())
+            ]
         origin_mm, direction = np.concatenate(found, axis=1)
-        direction = unit(np.where(norm(direction)[..., None] > 0, direction, np.nan))
         rough_mm = rough_origin_mm(test)
         if (dot(direction, rough_mm) > 0).sum() > (dot(direction, rough_mm) < 0).sum():
             raise InputError(
@@ -50,18 +53,3 @@ class OwnMethod(Method):
         if np.isnan(origin_mm).all():
             return Tracked(rough_mm, direction=direction)
         return Tracked(rough_mm, Ray(origin_mm, direction))
-
-    def _read(self, answer: Any, frames: int) -> FloatArray:
-        """(origin and direction, frames, eyes, 3)"""
-        shape, answer = (frames, 2, 3), getattr(answer, "rays", answer)
-        parts = [np.full(shape, np.nan), answer]
-        if isinstance(answer, Ray):
-            parts = [answer.origin_mm, answer.direction]
-        for part in (part for part in parts if np.shape(part) != shape):
-            raise InputError(
-                f"{self.path} gives {type(answer).__name__} of shape {np.shape(part)}",
-                key=KEY,
-                fix=f"return directions of shape (frames, eyes, 3), here {shape}, or such a Ray",
-            )
-        numbers = np.array(parts, float)
-        return np.where(np.isfinite(numbers), numbers, np.nan)
