@@ -19,6 +19,12 @@ def direction_from_angles(yaw_deg: ArrayLike, pitch_deg: ArrayLike) -> FloatArra
     return np.stack([level * np.sin(yaw), -np.sin(pitch), -level * np.cos(yaw)], axis=-1)
 
 
+def angles_from_direction(direction: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Yaw and pitch in degrees, of a vector of any length."""
+    x, y, z = np.moveaxis(direction, -1, 0)
+    return np.degrees(np.arctan2(x, -z)), np.degrees(np.arctan2(-y, np.hypot(x, z)))
+
+
 def head_rotation(yaw_deg: ArrayLike, pitch_deg: ArrayLike, roll_deg: ArrayLike) -> FloatArray:
     """(3, 3) or (n, 3, 3), from the turned frame to the one at rest: roll, then yaw, then pitch.
 

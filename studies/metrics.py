@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gazerig.geometry.vectors import FloatArray
+from gazerig.studies.breakdowns import Breakdown, parts_of
 from gazerig.studies.statistics import Statistic, mean, quantile, sd
 
 MAIN_TEST_SET = "main"
@@ -23,8 +24,8 @@ class Metric(NamedTuple):
     statistic: Statistic = mean
     each: Callable[[FloatArray], FloatArray] = np.asarray
     """From the column to what the statistic takes."""
-    about: Literal["target", "direction", "origin"] = "target"
-    """`origins = false` shows only the first. The baseline and floor stand beside the last."""
+    about: Literal["target", "direction", "origin", "quality"] = "target"
+    """`origins = false` shows only the first. The origin has a baseline and a floor."""
     headline: int = 0
     """Its rank among those that arms are compared in unasked."""
     limits: tuple[float, float] = (0, math.inf)
@@ -110,6 +111,27 @@ METRICS = {
         "Mean distance to the target from the mean of both eyes' points, clamped to the screen.",
         headline=1,
     ),
+    "accuracy_deg": Metric(
+        "accuracy",
+        "Accuracy",
+        "°",
+        "Angle between an eye's mean gaze at a target and that target.",
+        about="quality",
+    ),
+    "precision_rms_deg": Metric(
+        "sample-to-sample precision",
+        "Precision, RMS-S2S",
+        "°",
+        "RMS distance between an eye's successive samples at a target.",
+        about="quality",
+    ),
+    "precision_sd_deg": Metric(
+        "SD precision",
+        "Precision, SD",
+        "°",
+        "RMS distance of those samples from their mean.",
+        about="quality",
+    ),
     "lost_percent": Metric(
         "share of eyes lost",
         "Lost",
@@ -179,9 +201,20 @@ def group_suffix(test_set: str, group: str, test_sets: Sequence[str]) -> str:
 def subsets(
     test_set: str, table: pd.DataFrame, test_sets: Sequence[str]
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The whole table, each plane of targets, and each group of a dataset, with their suffixes."""
+    """The whole table, and each of its planes, groups and conditions, with their suffixes."""
     yield suffix(test_set), table
     for depth_mm in sorted(table["target_depth_mm"].dropna().unique()):
         yield suffix(test_set, depth_mm), table[table["target_depth_mm"] == depth_mm]
     for group in sorted(table["group"].dropna().unique() if "group" in table else ()):
         yield group_suffix(test_set, group, test_sets), table[table["group"] == group]
+    for _, ending, rows in conditions(table, test_sets) if test_set == MAIN_TEST_SET else ():
+        yield ending, table[rows]
+
+
+def conditions(
+    table: pd.DataFrame, test_sets: Sequence[str]
+) -> Iterator[tuple[Breakdown, str, np.ndarray]]:
+    """Of the main test set. One is `@main@NAME` where a test set or a group has its name."""
+    taken = {*test_sets, *(table["group"].dropna().unique() if "group" in table else ())}
+    for breakdown, name, rows in parts_of(table):
+        yield breakdown, f"@{MAIN_TEST_SET}@{name}" if name in taken else f"@{name}", rows

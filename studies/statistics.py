@@ -91,21 +91,44 @@ def measure(
     )
 
 
-def estimate(by_seed: Mapping[int, Measured]) -> Estimate:
-    """The mean over seeds. With one seed, the interval covers only the choice of people."""
+class Spread(NamedTuple):
+    """The variance of a mean, by where it comes from."""
+
+    seeds: int
+    people: int
+    between_seeds: float
+    between_people: float
+
+    def scaled(self, seeds: int, people_factor: int) -> "Spread":
+        """As a larger study would have it."""
+        between_seeds = self.between_seeds * self.seeds / seeds
+        people = self.people * people_factor
+        return Spread(seeds, people, between_seeds, self.between_people / people_factor)
+
+    @property
+    def reach(self) -> float:
+        """Half of the 95% interval."""
+        both = (self.between_people, self.people - 1), (self.between_seeds, self.seeds - 1)
+        parts = [(part, count) for part, count in both if count > 0]
+        if not (variance := sum(part for part, _ in parts)):
+            return 0 if parts else math.nan
+        # Satterthwaite's rule squares these shares, and at three seeds claims 8% false effects.
+        freedom = 1 / sum(part / variance / count for part, count in parts)
+        return float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+
+
+def spread_of(by_seed: Mapping[int, Measured]) -> Spread:
     values = np.array([each.value for each in by_seed.values()])
     shares = np.array([each.shares for each in by_seed.values()])
     seeds, people = len(values), int(np.isfinite(shares).any(axis=0).sum())
-    if np.isnan(values).any() or max(seeds, people) < 2:
-        return Estimate(float(values.mean()))
     products = np.nan_to_num(shares) @ np.nan_to_num(shares).T
     common = products[~np.eye(seeds, dtype=bool)].mean() if seeds > 1 else products.item()
-    parts = [(max(common, 0) * people / (people - 1), people - 1)] if people > 1 else []
-    parts += [(values.var(ddof=1) / seeds, seeds - 1)] if seeds > 1 else []
-    middle, variance = float(values.mean()), sum(part for part, _ in parts)
-    if not variance:
-        return Estimate(middle, middle, middle)
-    # Satterthwaite's rule squares these shares, and at three seeds claims 8% false effects.
-    freedom = 1 / sum(part / variance / count for part, count in parts)
-    reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+    between_people = max(common, 0) * people / (people - 1) if people > 1 else 0
+    return Spread(seeds, people, values.var(ddof=1) / seeds if seeds > 1 else 0, between_people)
+
+
+def estimate(by_seed: Mapping[int, Measured]) -> Estimate:
+    """The mean over seeds. With one seed, the interval covers only the choice of people."""
+    middle = float(np.mean([each.value for each in by_seed.values()]))
+    reach = math.nan if math.isnan(middle) else spread_of(by_seed).reach
     return Estimate(middle, middle - reach, middle + reach)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gazerig.geometry import LEFT, RIGHT
+from gazerig.geometry.rotations import angles_from_direction
 from gazerig.geometry.vectors import FloatArray, dot, norm
 from gazerig.synth.kernel.compiler import on_arrays
 from gazerig.synth.kernel.lids import LID_THICKNESS, margins
@@ -61,6 +62,17 @@ class Labels:
     ray_origin_mm: FloatArray
     fixation_mm: FloatArray
     """Where the eye truly looks. The true ray runs from the last field to this one."""
+    pitch_deg: FloatArray
+    yaw_deg: FloatArray
+    """Of the true ray: up, and to the subject's left."""
+    face_pitch_deg: FloatArray
+    face_yaw_deg: FloatArray
+    """(frames,) The same, from midway between the eyes."""
+    kappa_nasal_deg: FloatArray
+    kappa_up_deg: FloatArray
+    eyeball_centre_mm: FloatArray
+    inner_corner_mm: FloatArray
+    outer_corner_mm: FloatArray
 
 
 def label(glints: Glints) -> Labels:
@@ -75,6 +87,9 @@ def label(glints: Glints) -> Labels:
         np.zeros(3), inner_mm, via=poses.lenses.waypoint_mm
     )
     pupil_mm = refracted_mm[:, :, 0]
+    rays, corners_mm = poses.true_ray, poses.head.to_camera(lid_outline_head_mm(stage, 2))
+    yaw_deg, pitch_deg = angles_from_direction(rays.direction)
+    face_deg = angles_from_direction((poses.fixation_mm - rays.origin_mm).mean(axis=1))
     return Labels(
         person=poses.person.indices,
         focal_px=np.tile(stage.camera.focal_px, (len(stage), 1)),
@@ -98,8 +113,17 @@ def label(glints: Glints) -> Labels:
         lid_outline_px=project(visible_lid_outline_mm(stage)),
         iris_outline_px=project(limbus_mm(poses)),
         pupil_outline_px=project(refracted_mm[:, :, 1:]),
-        ray_origin_mm=poses.true_ray.origin_mm,
+        ray_origin_mm=rays.origin_mm,
         fixation_mm=poses.fixation_mm,
+        pitch_deg=pitch_deg,
+        yaw_deg=yaw_deg,
+        face_pitch_deg=face_deg[1],
+        face_yaw_deg=face_deg[0],
+        kappa_nasal_deg=anatomy.kappa_nasal_deg,
+        kappa_up_deg=anatomy.kappa_up_deg,
+        eyeball_centre_mm=poses.eyeball_centre_mm,
+        inner_corner_mm=corners_mm[:, :, 0],
+        outer_corner_mm=corners_mm[:, :, 1],
     )
 
 

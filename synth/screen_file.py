@@ -8,22 +8,21 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from gazerig.common.errors import InputError
-from gazerig.common.settings import Number, Settings, Whole, read_toml
+from gazerig.common.settings import Number, Settings, read_toml
 from gazerig.geometry import Screen, angle_between_deg
 from gazerig.geometry.vectors import FloatArray, norm
-from gazerig.synth.scene.sections import Angle, Display, Rig, Roll
+from gazerig.synth.scene.sections import Angle, Display, Rig, Roll, ScreenPixels
 from gazerig.synth.scene.stored import SCREEN, current_screen
 
 MOST_OFF_SCREEN = 0.1
 Vector = tuple[Number, Number, Number]
-Pixels = Annotated[Whole, Field(ge=16, le=100_000)]
 
 
 class InCamera(Settings):
     corner_mm: Vector
     across_mm: Vector
     down_mm: Vector
-    size_px: tuple[Pixels, Pixels]
+    size_px: tuple[ScreenPixels, ScreenPixels]
 
     @model_validator(mode="after")
     def _check_edges(self) -> Self:
@@ -44,7 +43,7 @@ class InCamera(Settings):
 class InRoom(Display):
     """A scene's `screen` keys. The tilt has no default, as few cameras are level."""
 
-    size_px: tuple[Pixels, Pixels]
+    size_px: tuple[ScreenPixels, ScreenPixels]
     size_mm: tuple[Annotated[Number, Field(ge=20)], Annotated[Number, Field(ge=20)]]
     centre_mm: Vector
     camera_pitch_deg: Angle

@@ -61,6 +61,8 @@ def test_what_was_stored_before_real_eyes_has_ideal_ones(stored, tmp_path):
     ):
         assert {d.people.eyes for r in runs for d in (r.data, r.test_data["main"])} == {"ideal"}
 
+    assert {run.train.validations for run in runs} == {1}  # the preset has changed since
+
     shutil.copytree(stored / "dataset", folder := tmp_path / "dataset")
     render = ("render", folder / "scene.toml", "--count=3", "--out", folder)
     assert 'eyes = "ideal", not "real"' in gazerig(*render, "--set=people.eyes=real").output

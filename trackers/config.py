@@ -23,6 +23,8 @@ KINDS = {
     "regression": Traits("features", ("parameters", "implicit"), is_polynomial=True),
     "eye-model": Traits("features", ("parameters", "implicit")),
 }
+PREDICTIONS = "predictions"
+"""The kind of an arm that `gazerig evaluate` scored."""
 OWN = Traits("frames", ("parameters",))
 
 
@@ -39,7 +41,7 @@ class TrackerKind(Settings):
     @field_validator("kind")
     @classmethod
     def _check_kind(cls, kind: str) -> str:
-        if kind not in KINDS and not CODE_PATH.fullmatch(kind):
+        if kind not in (*KINDS, PREDICTIONS) and not CODE_PATH.fullmatch(kind):
             raise ValueError(f"{kind!r} is unknown; use {', '.join(KINDS)}, or module:name")
         return kind
 
@@ -75,11 +77,13 @@ class TrackerKind(Settings):
 
     @property
     def own_code(self) -> dict[str, str]:
-        return {} if self.kind in KINDS else {"tracker.kind": self.kind}
+        return {"tracker.kind": self.kind} if CODE_PATH.fullmatch(self.kind) else {}
 
     def check(self, network: Network, calibration: Calibration, viewing: Viewing) -> None:
         """That it can be calibrated so."""
         traits, needed = self.traits, {1: 4, 2: 9}[self.degree]
+        if self.kind == PREDICTIONS:
+            raise InputError("files of predictions are for gazerig evaluate", key="tracker.kind")
         if calibration.method not in traits.methods:
             problem = f"the {self.name} takes {' or '.join(traits.methods)}"
             raise InputError(problem, key="calibration.method")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,11 @@ from gazerig.geometry import Plane, Ray, angle_between_deg
 from gazerig.geometry.vectors import FloatArray, norm, reject, unit
 from gazerig.synth.recordings import SIDES
 from gazerig.synth.scene.placement import CAMERA_AXIS
-from gazerig.trackers.protocol import Method
-from gazerig.train3d.sources.scene_frames import ANATOMY
-from gazerig.train3d.sources.source import Sitting, Tracked, Truth, track
+from gazerig.trackers.quality import OFFSETS, with_quality
+from gazerig.train3d.sources.source import ANATOMY, Sitting, Tracked, Truth, track
+
+if TYPE_CHECKING:  # scoring a table of predictions needs no torch
+    from gazerig.trackers.protocol import Method
 
 OF_ORIGINS = "^(origin|distance|ray)_"
 OF_RAYS = "^(origin|distance|ray|direction)_"
@@ -33,7 +36,7 @@ def ray_errors(predicted: Ray, true: Ray, target_mm: FloatArray) -> dict[str, Fl
     }
 
 
-def evaluate(method: Method, sets: Mapping[str, Iterable[Sitting]]) -> dict[str, pd.DataFrame]:
+def evaluate(method: "Method", sets: Mapping[str, Iterable[Sitting]]) -> dict[str, pd.DataFrame]:
     """Each test set's errors, in the order of its samples."""
     found: dict[str, list[pd.DataFrame]] = {name: [] for name in sets}
     for name, (_, test, truth), tracked in track(method.calibrate, sets):
@@ -42,7 +45,7 @@ def evaluate(method: Method, sets: Mapping[str, Iterable[Sitting]]) -> dict[str,
             columns |= {**tracked.fitted, **method.true_parameters(test, truth.target_mm)}
         found[name].append(error_rows(tracked, truth._replace(columns=columns)))
     return {
-        name: pd.concat(parts).sort_values("sample", kind="stable", ignore_index=True)
+        name: with_quality(pd.concat(parts).sort_values("sample", kind="stable", ignore_index=True))
         for name, parts in found.items()
     }
 
@@ -51,7 +54,7 @@ def error_rows(tracked: Tracked, truth: Truth) -> pd.DataFrame:
     """Where the true eye is not known, angles are seen from the rough one."""
     target_mm, true, rough_mm = truth.target_mm, truth.rays, tracked.rough_origin_mm
     eye_mm = np.where(np.isnan(truth.eye_mm), rough_mm, truth.eye_mm)
-    rays, unknown = _as_rays(tracked, eye_mm)
+    rays, unknown = as_rays(tracked, eye_mm)
     # A shut eye has no gaze to find, so it counts as lost, whatever a tracker made of it.
     is_lost = truth.is_shut | np.isnan(rays.origin_mm + rays.direction).any(axis=-1)
     rays = Ray(*np.where(is_lost[..., None], np.nan, [rays.origin_mm, rays.direction]))
@@ -68,6 +71,8 @@ def error_rows(tracked: Tracked, truth: Truth) -> pd.DataFrame:
         "eye_distance_mm": norm(eye_mm),
         "gaze_angle_deg": angle_between_deg(target_mm - eye_mm, -eye_mm),
     }
+    offset = unit(rays.nearest_point_mm(target_mm) - eye_mm) - unit(target_mm - eye_mm)
+    table |= dict(zip(OFFSETS, np.degrees(np.moveaxis(offset, -1, 0)), strict=True))
     if truth.screen_bounds_mm is not None:
         table["screen_error_cm"] = _screen_error_cm(rays, target_mm, truth.screen_bounds_mm)
     vectors = {
@@ -84,7 +89,7 @@ def error_rows(tracked: Tracked, truth: Truth) -> pd.DataFrame:
     return pd.DataFrame({name: np.broadcast_to(c, shape).ravel() for name, c in table.items()})
 
 
-def _as_rays(tracked: Tracked, eye_mm: FloatArray) -> tuple[Ray, str]:
+def as_rays(tracked: Tracked, eye_mm: FloatArray) -> tuple[Ray, str]:
     """What is not given is made up, to score the angle. Also returns the columns that spoils."""
     if tracked.point_mm is not None:
         return Ray.through(eye_mm, tracked.point_mm), OF_RAYS

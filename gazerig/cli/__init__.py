@@ -38,6 +38,7 @@ def main(
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     studying.study,
+    studying.evaluate,
     studying.report,
     studying.init,
     studying.check,

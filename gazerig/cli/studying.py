@@ -58,15 +58,36 @@ def study(
         _show(results)
 
 
-def report(folder: Annotated[Path, typer.Argument(help="A study's output folder.")]) -> None:
+def evaluate(
+    dataset: Annotated[Path, typer.Argument(help="A dataset's folder, rendered or recorded.")],
+    predictions: Annotated[
+        list[Path], typer.Argument(help="CSV files. Each one's stem is an arm.")
+    ],
+    out: Annotated[Path, typer.Option(help="A new or empty folder, or an earlier evaluation's.")],
+) -> None:
+    """Score any tool's predictions against a dataset, and write a study's report."""
+    with one_line_errors():
+        from gazerig.studies import evaluating
+
+        _show(evaluating.evaluate(dataset, predictions, out))
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(help="A study's output folder.")],
+    arms: Annotated[str | None, typer.Option(metavar="A,B", help="Show only these.")] = None,
+    width_mm: Annotated[
+        float | None, typer.Option(min=70, max=400, help="Of the figures; 85 fits one column.")
+    ] = None,
+) -> None:
     """Redraw a study's report and figures from its stored results."""
     with one_line_errors():
         from gazerig.studies.report.page import write_report
         from gazerig.studies.running import read_study
 
         results = read_study(folder)
-        write_report(results)
-        _show(results)
+        shown = results if arms is None else results.only(arms)
+        write_report(results, shown, width_mm)
+        _show(shown)
 
 
 def init(
@@ -91,15 +112,17 @@ def check(
     seed: Seed = 0,
     changes: Changes = None,
 ) -> None:
-    """Say, with no training, whether a target layout pins down the gaze origin."""
+    """Say, with no training, whether a layout pins down the gaze origin, and what the rig sees."""
     with one_line_errors():
         from gazerig.studies.layout import LayoutCheck
         from gazerig.studies.report.layout_figure import FIGURE, write_check
         from gazerig.synth import Scene
+        from gazerig.synth.visibility import Visibility
 
-        found = LayoutCheck.of(Scene.load(source, parse_changes(changes)), noise_deg, seed)
+        scene = Scene.load(source, parse_changes(changes))
+        found, seen = LayoutCheck.of(scene, noise_deg, seed), Visibility.of(scene, seed)
         write_check(found, out)
-        typer.echo("\n".join([*found.describe(), f"Plot: {out / FIGURE}"]))
+        typer.echo("\n".join([*found.describe(), *seen.describe(), f"Plot: {out / FIGURE}"]))
 
 
 def _show(results: "Results") -> None:

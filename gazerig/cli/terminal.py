@@ -33,6 +33,8 @@ def print_results(results: "Results") -> None:
     for found in answers(results):
         console.print(f"\n{found.question.ask}", style="bold")
         console.print(f"{found.verdict} {_plain(found.sentence)}")
+        for line in filter(None, (found.next_step, found.command)):
+            console.print(line, soft_wrap=True)
     if any(each.verdict == ONE_SEED for each in results.compared):
         console.print(f"\n{ONE_SEED_ADVICE}", soft_wrap=True)
     console.print()

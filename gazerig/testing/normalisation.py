@@ -64,7 +64,7 @@ def check_normalisation(f: Callable[[FloatArray, FloatArray], Any]) -> None:
     answers = [answer(f, case, (3, 3)) for case in CASES]
     for case, turn in zip(CASES, answers, strict=True):
         eye, x_axis = unit(case["eye_mm"]), turn @ case["x_axis"]
-        laws = {
+        laws: dict[str, tuple[Any, Any]] = {
             "the matrix keeps lengths and angles": (turn @ turn.T, np.eye(3)),
             "the matrix is a rotation, not a mirror": (np.linalg.det(turn), 1),
             "the normalised camera looks straight at the eye": (turn @ eye, Z),

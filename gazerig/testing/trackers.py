@@ -30,7 +30,7 @@ class Recapture(NamedTuple):
     def new_from_old(self) -> FloatArray:
         return head_rotation(0, 0, self.roll_deg)
 
-    def __call__(self, capture: Capture) -> Capture:
+    def of(self, capture: Capture) -> Capture:
         frame, old = np.asarray(capture.frame), capture.camera
         size_px = np.array(frame.shape[1::-1])
         warp = (
@@ -89,7 +89,7 @@ def check_tracker(
     for recapture in RECAPTURES:
         case = {name: getattr(recapture, name) for name in ("roll_deg", "margin_px", "zoom")}
         try:
-            again = _rays(f, list(map(recapture, captures)))
+            again = _rays(f, list(map(recapture.of, captures)))
         except Exception as error:
             raise broken(recapture.law, case, f"It raised {error!r}", recapture.cause) from error
         turn = recapture.new_from_old

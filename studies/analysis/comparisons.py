@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from gazerig.studies.metrics import METRICS, base_metric
-from gazerig.studies.statistics import Estimate, Measured, estimate
+from gazerig.studies.statistics import Estimate, Measured, Spread, estimate, spread_of
 
 LOWER, HIGHER, UNSHOWN, ONE_SEED = "lower", "higher", "no difference shown", "one seed: no verdict"
 LOSES_MORE = "no verdict: the better arm loses more eyes"
@@ -21,6 +21,7 @@ class Comparison(NamedTuple):
     theirs: float
     difference: Estimate
     """Ours minus theirs. A bias is compared by its size."""
+    spread: Spread
     lost_percent: tuple[float, float] = (0, 0)
     """Of the eyes: ours, and theirs. The other figures are over those that both kept."""
 
@@ -53,9 +54,8 @@ def compare(
     signs = [
         math.copysign(1, m) if METRICS[base_metric(metric)].limits[0] < 0 else 1 for m in means
     ]
-    difference = estimate(
-        {s: ours[s].times(signs[0]).minus(theirs[s].times(signs[1])) for s in seeds}
-    )
+    paired = {s: ours[s].times(signs[0]).minus(theirs[s].times(signs[1])) for s in seeds}
+    difference, spread = estimate(paired), spread_of(paired)
     if trains and len(seeds) == 1:
         difference = Estimate(difference.value)
-    return Comparison(arm, against, metric, len(seeds), means[0], means[1], difference)
+    return Comparison(arm, against, metric, len(seeds), means[0], means[1], difference, spread)

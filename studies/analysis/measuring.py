@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from gazerig.studies.breakdowns import BREAKDOWNS
 from gazerig.studies.metrics import METRICS, subsets
 from gazerig.studies.statistics import Measured, measure
 
@@ -48,6 +49,7 @@ def measure_all(
     columns = {name: prefix + (metric.column or name) for name, metric in METRICS.items()}
     columns = {name: column for name, column in columns.items() if column in table}
     needed = {*columns.values(), "cluster", "who", "target_depth_mm", "group"}
+    needed |= {breakdown.column for breakdown in BREAKDOWNS}
     narrow = table[[column for column in table if column in needed]]
     for test_set, whole in narrow.groupby(table["test_set"], sort=False, observed=True):
         for ending, rows in subsets(str(test_set), whole, test_sets):

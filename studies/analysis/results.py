@@ -1,10 +1,13 @@
 """A study's stored results, as data frames. The report and its figures read nothing else."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import html
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from gazerig.common.errors import InputError
@@ -13,9 +16,9 @@ from gazerig.studies.analysis.measuring import Clusters, kept_by_both, measure_a
 from gazerig.studies.analysis.parameters import explained
 from gazerig.studies.analysis.run_result import RunResult, check_together
 from gazerig.studies.metrics import MAIN_TEST_SET, METRICS, base_metric, lost_of, suffix
-from gazerig.studies.plan.arms import FLOOR, ROUGH, Arm, expand, wanted
+from gazerig.studies.plan.arms import FLOOR, ROUGH, Arm, choose, expand, pairs, wanted
 from gazerig.studies.plan.schema import Outline
-from gazerig.studies.statistics import Estimate, Measured, estimate
+from gazerig.studies.statistics import Estimate, Measured, estimate, measure
 from gazerig.studies.store.folder import StudyFolder
 
 ByMetric = dict[str, dict[int, Measured]]
@@ -45,6 +48,26 @@ class Results:
     def __repr__(self) -> str:
         return (
             f"<Results of {self.folder.path}: {len(self.runs)} runs, {len(self.failures)} failed>"
+        )
+
+    def _repr_html_(self) -> str:
+        """The main test set's means, and the comparisons, for a notebook."""
+        means = self.estimates.pivot(index="arm", columns="metric", values="value")
+        tables = [means.reindex(index=list(self.arms), columns=self.metrics), self.comparisons]
+        shown = (t.to_html(float_format="{:.3g}".format, na_rep="") for t in tables if len(t))
+        return f"<h3>{html.escape(self.outline.title)}</h3>{''.join(shown)}"
+
+    def only(self, arms: str | Iterable[str]) -> Self:
+        """With these arms alone. A named arm stands for itself at every level of a factor."""
+        chosen = choose({name: self.design[name] for name in self.arms}, arms)
+        questions = tuple(
+            question
+            for question in self.outline.questions
+            if any({*pair} <= chosen for pair in pairs(self.design, question.arm, question.against))
+        )
+        runs = [result for result in self.runs if result.run.arm in {*chosen, FLOOR}]
+        return replace(
+            self, outline=self.outline.model_copy(update={"questions": questions}), runs=runs
         )
 
     @cached_property
@@ -115,7 +138,8 @@ class Results:
         """Those worth showing: some arm has a figure other than zero."""
         values = self.summary[self.summary["value"].fillna(0) != 0]
         present = set(values["metric"].map(base_metric))
-        shown = (n for n, m in METRICS.items() if self.outline.origins or m.about == "target")
+        abouts = {"target", "direction", "origin"} if self.outline.origins else {"target"}
+        shown = (name for name, metric in METRICS.items() if metric.about in abouts)
         return [name for name in shown if name in present]
 
     @property
@@ -164,6 +188,28 @@ class Results:
     def pooled(self, arm: str, test_set: str = MAIN_TEST_SET) -> pd.DataFrame:
         tables = [r.errors[r.errors["test_set"] == test_set] for r in self._by_arm[arm]]
         return pd.concat(tables, ignore_index=True)
+
+    def by_person(self, arm: str) -> pd.Series:
+        """The mean angle error of each person of the main test set, if they have several frames."""
+        table = self.pooled(arm)
+        if table["sample"].nunique() == table["person"].nunique():
+            table = table[:0]
+        return table.groupby("person", observed=True)["angle_error_deg"].mean().dropna()
+
+    def binned(self, arm: str, test_set: str, column: str, count: int) -> pd.DataFrame:
+        """The angle error's `value`, `low` and `high` in equal bins of a column, at their `x`."""
+        pooled, rows = self.pooled(arm, test_set)[column], []
+        edges = np.unique(pooled.quantile(np.arange(count) / count))
+        by_seed = {seed: table[table["test_set"] == test_set] for seed, table in self._tables(arm)}
+        for low, high in pairwise([*edges, np.inf]):
+            parts = {s: t[t[column].between(low, high, "left")] for s, t in by_seed.items()}
+            found = estimate({seed: self._angle_error(part) for seed, part in parts.items()})
+            rows.append((pooled[pooled.between(low, high, "left")].mean(), *found))
+        return pd.DataFrame(rows, columns=["x", *Estimate._fields])
+
+    def _angle_error(self, table: pd.DataFrame) -> Measured:
+        clusters, errors_deg = self._clusters, table["angle_error_deg"].to_numpy(float)
+        return measure(errors_deg, clusters.of(table["person"]), clusters.count)
 
     @cached_property
     def _by_arm(self) -> dict[str, list[RunResult]]:

@@ -82,6 +82,26 @@ def pairs(arms: dict[str, Arm], ours: str, theirs: str) -> list[tuple[str, str]]
     ]
 
 
+def choose(arms: dict[str, Arm], names: str | Iterable[str]) -> set[str]:
+    """Text is a list with commas, which the names may hold too."""
+    known: dict[tuple[str, ...], set[str]] = {}
+    for arm in arms.values():
+        for name in filter(None, (arm.name, arm.base)):
+            known.setdefault(_pieces(name), set()).add(arm.name)
+    left, chosen = _pieces(names if isinstance(names, str) else ",".join(names)), set[str]()
+    while left:
+        if not (size := next((n for n in range(len(left), 0, -1) if left[:n] in known), 0)):
+            raise InputError(
+                f"{left[0]!r} is no finished arm; use any of: {listed(arms, 12, '; ')}"
+            )
+        left, chosen = left[size:], chosen | known[left[:size]]
+    return chosen
+
+
+def _pieces(text: str) -> tuple[str, ...]:
+    return tuple(piece.strip() for piece in text.split(","))
+
+
 def level_labels(values: Iterable[Any]) -> list[str]:
     """As typed, but a path by its last part, if that tells it from the others."""
     texts = [value if isinstance(value, str) else show(value) for value in values]

@@ -33,7 +33,11 @@ class Idle(NamedTuple):
 
 
 IN_RUNS = (
-    Idle("data network train", lambda r: not r.trains, "this tracker is not trained"),
+    Idle(
+        "data network train",
+        lambda r: not r.trains,
+        "this tracker is not trained, and scene keys reach its test under test. and calibration.",
+    ),
     Idle(
         "tracker.features",
         lambda r: not r.tracker.uses_features,
@@ -164,6 +168,7 @@ IN_SCENES = (
         lambda s, r, _: r.tracker.is_network or r.tracker.is_given_points,
         "only measured features need whole frames, while rig.focal_px sets the resolution",
     ),
+    Idle("screen.size_px", lambda *_: True, "only a rendered dataset's screen.toml takes it"),
     Idle("rig.focus_mm", lambda s, *_: not s.rig.aperture_mm, "rig.aperture_mm is 0"),
     Idle("rig.glint_gain", lambda s, *_: not s.rig.glints, "rig.glints is false"),
     Idle(
@@ -172,7 +177,11 @@ IN_SCENES = (
         "a pupil glows only in infrared, with a light beside the lens",
     ),
     Idle("people.interocular_mm", lambda s, *_: s.people.head_file, "people.head_file sets it"),
-    Idle("people.prescription_d", lambda s, *_: not s.people.spectacles, "people.spectacles is 0"),
+    Idle(
+        "people.prescription_d",
+        lambda s, *_: not s.people.spectacles,
+        "people.spectacles is 0 there, and a test takes it from test.people.spectacles",
+    ),
     Idle(
         "people.eyes",
         lambda s, *_: all(getattr(s.people, key) for key in REAL_EYES),

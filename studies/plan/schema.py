@@ -33,6 +33,8 @@ class Question(Settings):
     """The arm that it is compared with."""
     metrics: tuple[MetricName, ...] = Field(min_length=1)
     """The first decides the answer. The others are quoted too."""
+    smallest_effect: Annotated[Number, Field(gt=0)] | None = None
+    """The least fall in the first metric, in its unit, that is worth paying for."""
     paper: str = ""
     """What earlier work found, shown beside the answer."""
 

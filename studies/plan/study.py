@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from gazerig.common.digests import look_again
 from gazerig.common.errors import InputError
+from gazerig.common.folders import read_marker
 from gazerig.common.settings import (
     NotAListError,
     Table,
@@ -64,17 +65,21 @@ class Study:
                 f"{name_or_path}: is cut short; run the study's own file, or if you removed the "
                 "last line yourself, remove the first too"
             )
-        if source.name == NAME:
+        if is_stored := source.name == NAME and read_marker(source.parent)[0] == KIND:
             written = current_eyes(written, source.parent, KIND)
         changed = _layer(anchor_paths(nest(changes or {}), Path())) | (
             {"preset": preset} if preset else {}
         )
         outline = Outline.parse(Outline.own_keys(merge(written, changed)))
         presets = outline.presets
+        preset_keys = flatten(preset_table(outline.preset, presets))
+        own = {
+            outline.preset: nest({k: v for k, v in flatten(written).items() if k in preset_keys})
+        }
         if "preset" not in written | changed:
-            preset_keys = flatten(preset_table(outline.preset, presets))
-            own = nest({k: v for k, v in flatten(written).items() if k in preset_keys})
-            presets = merge(presets, {outline.preset: own})
+            presets = merge(presets, own)
+        elif "preset" not in changed and is_stored:  # its preset may have gained keys since
+            presets = merge(own, presets)
         from_preset = _layer(preset_table(outline.preset, presets))
         layered = merge(written, from_preset, changed)
 
@@ -107,6 +112,9 @@ class Study:
         notes = [*_overruled(outline, written, from_preset, changed)]
         if not is_trained and outline.seeds > 1:
             notes.append("seeds: nothing is trained, so every seed gives the same results")
+        notes += (
+            () if is_trained or base.settings.dataset else _for_training(merge(written, changed))
+        )
         notes += [note for plan in plans.values() for note in plan.notes]
         return cls(
             _resolved(base.settings, layered, from_preset, arms),
@@ -196,6 +204,13 @@ def _resolved(settings: StudyFile, layered: Table, preset: Table, arms: dict[str
         settings.preset: nest({key: values[key] for key in flatten(preset) if key in values})
     }
     return resolved
+
+
+def _for_training(table: Table) -> Iterator[str]:
+    """A note on each scene key that a study which trains nothing has no use for."""
+    followed = flatten({"rig": table.get("rig", {}), "people": eye_keys(table)})
+    for key in (key for key in flatten(Scene.own_keys(table)) if key not in followed):
+        yield f"{key}: shapes training, and nothing is trained; for the test, set test.{key}"
 
 
 def _overruled(outline: Outline, written: Table, preset: Table, changed: Table) -> Iterator[str]:

@@ -1,18 +1,27 @@
 """Answering a study's questions in words, from its numbers."""
 
+import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from gazerig.common.words import counted
 from gazerig.studies.analysis.comparisons import HIGHER, LOSES_MORE, LOWER, UNSHOWN, Comparison
+from gazerig.studies.analysis.decisions import UNDECIDED, Settling, decide, settling
 from gazerig.studies.analysis.results import Results
-from gazerig.studies.metrics import label, quantity, suffix, with_unit
+from gazerig.studies.metrics import MAIN_TEST_SET, label, quantity, suffix, with_unit
 from gazerig.studies.plan.arms import pairs
+from gazerig.studies.plan.run import Run
 from gazerig.studies.plan.schema import Question
 from gazerig.studies.report.sheets import Reading
+from gazerig.train3d.sources.datasets import Recorded
 
 VERDICTS = {LOWER: "Yes.", HIGHER: "No, the reverse.", UNSHOWN: "No difference shown."}
 VERDICTS[LOSES_MORE] = "No verdict, as the better arm loses more eyes."
 ONE_SEED_ADVICE = "One seed gives no verdict of significance; run it again with --seeds 3 for one."
+NO_PRICE_ADVICE = (
+    "For a decision, give this question a smallest_effect in the folder's study.toml, "
+    "and run gazerig report."
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,8 @@ class Answer:
     verdict: str
     sentence: str
     details: tuple[str, ...] = ()
+    next_step: str = ""
+    command: str = ""
 
 
 def answers(results: Results) -> Iterator[Answer]:
@@ -28,6 +39,8 @@ def answers(results: Results) -> Iterator[Answer]:
         main, *others = question.metrics
         others += [main + suffix(name) for name in results.test_sets[1:] if "@" not in main]
         for arms in pairs(results.design, question.arm, question.against):
+            if not set(arms) <= results.arms.keys() and not (results.failures or results.queued):
+                continue  # they were not chosen
             if (found := results.compare_if_known(*arms, main)) is None:
                 yield Answer(
                     question,
@@ -37,7 +50,47 @@ def answers(results: Results) -> Iterator[Answer]:
                 continue
             details = filter(None, (results.compare_if_known(*arms, metric) for metric in others))
             verdict = VERDICTS.get(found.verdict, "In one seed:")
-            yield Answer(question, verdict, sentence(found), tuple(map(sentence, details)))
+            answer = Answer(question, verdict, sentence(found), tuple(map(sentence, details)))
+            yield _decided(answer, found, results)
+
+
+def _decided(answer: Answer, found: Comparison, results: Results) -> Answer:
+    if (least := answer.question.smallest_effect) is None:
+        return replace(answer, next_step=NO_PRICE_ADVICE) if found.verdict == UNSHOWN else answer
+    decision = decide(found, least)
+    price = f"The smallest effect worth paying for is {with_unit(found.metric, f'{least:g}')}."
+    answer = replace(answer, verdict=f"{decision.capitalize()}.", details=(price, *answer.details))
+    if decision != UNDECIDED:
+        return answer
+    if found.verdict == LOSES_MORE:
+        return replace(
+            answer, next_step=f"{found.arm} loses more eyes, which no larger study mends."
+        )
+    runs = [results.arms[arm][0].run for arm in (found.arm, found.against)]
+    if not (plan := settling(found, least, any(run.trains for run in runs))):
+        step = (
+            "The effect is too near that size for a larger study to settle; either choice will do."
+        )
+        return replace(answer, next_step=step)
+    people = f"{plan.people_factor * found.spread.people:,} test people"
+    needs = [counted(plan.seeds, "seed")] * (plan.seeds > found.seeds) + [people] * (
+        plan.people_factor > 1
+    )
+    step = f"{' and '.join(needs)} should settle it, if the effect is as measured."
+    return replace(answer, next_step=step, command=_command(results, runs[0], plan))
+
+
+def _command(results: Results, run: Run, plan: Settling) -> str:
+    """None can add people to a dataset."""
+    words, out = ["gazerig", "study", str(results.folder.resolved)], str(results.folder.path)
+    words += [f"--seeds={plan.seeds}"]
+    if plan.people_factor > 1:
+        if isinstance(data := run.test_data[MAIN_TEST_SET], Recorded):
+            return ""
+        words += [f"--set=test.samples={plan.people_factor * run.test.samples}"]
+        words += [f"--set=test.people.frames_each={data.people.frames_each}"]
+        out = f"{results.folder.path.resolve()}-larger"
+    return shlex.join([*words, "--out", out])
 
 
 def sentence(found: Comparison) -> str:

@@ -2,21 +2,52 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+import pandas as pd
+
+from gazerig.common.words import listed
 from gazerig.studies.analysis.results import Results
 from gazerig.studies.metrics import MAIN_TEST_SET
 from gazerig.studies.plan.run import Data
 from gazerig.train3d.sources.datasets import Recorded
 
 FEW_PEOPLE = 5
+FAST_FALL = 0.1
 
 
 def cautions(results: Results) -> Iterator[str]:
+    yield from _about_predictions(results)
     yield from _few_people(results)
+    yield from _still_learning(results)
     yield from _ideal_eyes(results)
     yield from _different_tests(results)
     yield from _exact_features(results)
     yield from _short_calibrations(results)
     yield from _refusals(results)
+
+
+def _about_predictions(results: Results) -> Iterator[str]:
+    for arm, runs in results.arms.items():
+        yield from (f"{arm}: {note}" for note in runs[0].record.get("notes", ()))
+
+
+def _still_learning(results: Results) -> Iterator[str]:
+    falls = {}
+    for arm, runs in results.arms.items():
+        curves = [result.curve for result in runs if len(result.curve) > 1]
+        if curves and (fall := np.mean(list(map(_late_fall, curves)))) > FAST_FALL:
+            falls[arm] = f"{arm} ({fall:.0%})"
+    if falls:
+        yield (
+            "Training stopped while these arms were still learning fast, as their validation miss "
+            f"fell by this much in its last quarter: {listed(falls.values(), 12, '; ')}. More "
+            "train.samples, as in --preset cpu, would lower their errors and may change a verdict."
+        )
+
+
+def _late_fall(curve: pd.DataFrame) -> float:
+    samples, miss_mm = curve["samples"], curve["validation_miss_mm"]
+    return 1 - miss_mm.iloc[-1] / np.interp(0.75 * samples.iloc[-1], samples, miss_mm)
 
 
 def _few_people(results: Results) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,22 @@ import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.colors import Normalize, to_hex
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.transforms import ScaledTranslation
 from scipy.ndimage import gaussian_filter1d
 
 from gazerig.studies.analysis.results import Results
-from gazerig.studies.metrics import label, unit_of
+from gazerig.studies.metrics import label, number, unit_of
 from gazerig.studies.plan.arms import FLOOR, REFERENCE_NAMES, ROUGH
-from gazerig.studies.report.style import COLOURS, FLOOR_COLOUR
+from gazerig.studies.report.style import COLOURS, FLOOR_COLOUR, TRUTH_COLOUR
 
+ANGLE = "angle_error_deg"
 FLOOR_LINES: dict[str, Any] = {ROUGH: ":", FLOOR: "--"}
+GAPPED = [(5, 2), (2, 2), (7, 2, 1, 2), (1, 1.5), (4, 4), (3, 1, 1, 1), (9, 3), (1, 3)]
+LINES: list[Any] = ["-", *((0, dashes) for dashes in GAPPED)]
+"""A line that is drawn over another has gaps, through which that one shows."""
+DODGE_PT, NAME_LETTERS, MOST_NUMBERED_CELLS = 2.0, 20, 12
 
 
 def palette[T](names: Sequence[T], ordered: bool = False) -> dict[T, str]:
@@ -71,12 +76,58 @@ def axis_label(metric: str) -> str:
     return f"{text[0].upper()}{text[1:]} ({unit_of(metric)})"
 
 
-def legend(figure: Figure, colour_of: Mapping[str, str]) -> None:
-    handles = [
-        Line2D([], [], color=c, linewidth=2, linestyle=FLOOR_LINES.get(n, "-"))
-        for n, c in colour_of.items()
-    ]
-    figure.legend(handles, list(map(short, colour_of)), loc="outside right center", fontsize=9)
+def line_styles(
+    results: Results, arms: Sequence[str], references: bool = True
+) -> dict[str, dict[str, Any]]:
+    """Arguments for `plot`."""
+    colour_of = colours(results)
+    lines = dict(zip(arms, cycle(LINES), strict=False))
+    return {
+        name: {"color": colour_of[name], "linestyle": line, "label": short(name, 50)}
+        for name, line in (lines | (FLOOR_LINES if references else {})).items()
+    }
+
+
+def with_intervals(
+    axes: Axes, points: pd.DataFrame, place: int, count: int, style: Mapping[str, Any]
+) -> None:
+    """A line through `x` and `value`, with bars from `low` to `high`, beside the other lines'."""
+    aside_inches = DODGE_PT / 72 * (place - (count - 1) / 2) * min(1, 6 / count)
+    aside = axes.transData + ScaledTranslation(aside_inches, 0, axes.figure.dpi_scale_trans)
+    (line,) = axes.plot(points["x"], points["value"], marker="o", markersize=3, **style)
+    ends = points[["low", "high"]].to_numpy().T
+    bars = axes.plot([points["x"]] * 2, ends, color=style["color"], linewidth=0.9, alpha=0.7)
+    for artist in (line, *bars):  # only now, or the limits would leave them out
+        artist.set_transform(aside)
+
+
+def cells(axes: Axes, values: np.ndarray, metric: str, scale: Normalize) -> None:
+    """A heat map, with its numbers if they fit, and else a colour bar."""
+    image = axes.imshow(values, cmap="viridis_r", norm=scale, aspect="auto")
+    if max(values.shape) > MOST_NUMBERED_CELLS:
+        axes.figure.colorbar(image, ax=axes, format="{x:g}")
+        return
+    for (row, column), value in np.ndenumerate(values):
+        ink = "white" if np.isfinite(value) and scale(value) > 0.5 else "black"
+        text = number(metric, value)
+        axes.text(column, row, text, ha="center", va="center", color=ink, fontsize="small")
+
+
+def against_truth(axes: Axes, true: pd.Series, found: pd.Series) -> None:
+    axes.plot(true, found, ".", color=COLOURS[1], alpha=0.7)
+    axes.axline((true.mean(),) * 2, slope=1, color=TRUTH_COLOUR, linewidth=0.7)
+
+
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
+    axes.set_yticks(range(len(names)), [short(n, NAME_LETTERS) for n in names], fontsize="small")
+    axes.set(ylim=(len(names) - 0.5, -0.7), axisbelow=True)
+    axes.grid(axis="x", alpha=0.3)
+
+
+def rows_em(names: Sequence[str], least_em: float) -> float:
+    """The height of a panel with a row for each name."""
+    lines = max((short(name, NAME_LETTERS).count("\n") + 1 for name in names), default=1)
+    return 5 + len(names) * max(least_em, 1.1 * lines)
 
 
 def vectors(table: pd.DataFrame, name: str) -> np.ndarray:
@@ -86,12 +137,14 @@ def vectors(table: pd.DataFrame, name: str) -> np.ndarray:
 def violins(
     axes: Axes,
     groups: Mapping[str, np.ndarray],
+    rows: Sequence[str],
     colour_of: Mapping[str, str],
     notes: Mapping[str, str],
     log: bool = False,
 ) -> None:
     """One distribution a row, with dashed quartiles and a note above its median."""
-    for row, (name, values) in enumerate(groups.items()):
+    for name, values in groups.items():
+        row = rows.index(name)
         scaled = np.log10(np.maximum(values, 1e-6)) if log else values
         counts, edges = np.histogram(scaled, 120, tuple(np.quantile(scaled, [0.001, 0.999])))
         density = gaussian_filter1d(counts.astype(float), 2.5, mode="constant")
@@ -102,10 +155,9 @@ def violins(
         quartiles = np.quantile(values, [0.25, 0.5, 0.75])
         reach = np.interp(quartiles, places, reach)
         axes.vlines(quartiles, row - reach, row + reach, "black", "--", linewidth=0.8)
-        axes.text(quartiles[1], row - 0.36, notes[name], ha="center", va="bottom", fontsize=8.5)
-    axes.set(xscale="log" if log else "linear", ylim=(len(groups) - 0.5, -0.7), axisbelow=True)
-    axes.set_yticks(range(len(groups)), list(map(short, groups)))
-    axes.grid(axis="x", alpha=0.3)
+        axes.text(quartiles[1], row - 0.36, notes[name], ha="center", va="bottom", fontsize="small")
+    axes.set_xscale("log" if log else "linear")
+    name_rows(axes, rows)
 
 
 def plain_numbers(axis: Axis) -> None:

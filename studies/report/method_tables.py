@@ -90,7 +90,7 @@ def costs(results: Results) -> Iterator[Sheet]:
 def machines(results: Results) -> list[str]:
     """One line for each set of hardware and versions that some run had."""
     lines = []
-    for record in (result.record for result in results.runs):
+    for record in (result.record for result in results.runs if "device" in result.record):
         threads = counted(record["threads"], "thread")
         versions = [f"{name} {version}" for name, version in record["versions"].items()]
         parts = [record["device"], threads, record.get("precision"), *versions, record["platform"]]

@@ -15,14 +15,17 @@ COLOURS = (
     "#7F3FBF",
 )
 TRUTH_COLOUR, FLOOR_COLOUR = "#444444", "#999999"
-WIDTH_INCHES = 9.5
+WIDTH_MM, NARROW_MM = 240, 130
+FONT_PT, NARROW_FONT_PT = 10, 8.5
+"""The smallest text is five sixths of this, and journals ask for 7 pt."""
 STYLE: dict[Any, Any] = {
-    "font.size": 10,
+    "font.size": FONT_PT,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlesize": 11,
+    "axes.titlesize": "medium",
     "axes.titlelocation": "left",
     "figure.constrained_layout.use": True,
+    "legend.handlelength": 3,
     "legend.frameon": False,
     "pdf.fonttype": 42,
     "text.parse_math": False,

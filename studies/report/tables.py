@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from gazerig.common.settings import flatten, show
-from gazerig.common.words import signed
+from gazerig.common.settings import differences, flatten, show
+from gazerig.common.words import listed, signed
 from gazerig.studies.analysis.parameters import ANATOMY, explained_name
 from gazerig.studies.analysis.results import Results
 from gazerig.studies.metrics import (
@@ -23,7 +23,7 @@ from gazerig.studies.report.sheets import Reading, Sheet
 from gazerig.studies.statistics import Estimate
 from gazerig.train3d.sources.datasets import Recorded
 
-MOST_COLUMNS = 8
+MOST_COLUMNS, MOST_KEYS = 8, 6
 
 
 def overall(results: Results) -> Iterator[Sheet]:
@@ -150,11 +150,20 @@ def _rows(results: Results, ending: str) -> Iterator[tuple[str, list[str | Readi
 
 def _describe(results: Results, test_set: str) -> str:
     runs = [result for result in results.runs if test_set in result.run.test_data]
-    tested = _agreed({each.run.test_data[test_set].place for each in runs})
+    tested = _agreed({_place(each.run, test_set) for each in runs})
     firsts = {each.run.arm: each.run for each in runs if each.run.calibrates}
     places = {_calibrated(results, run, test_set) for run in firsts.values()}
     calibrated = f". Calibration: {_agreed(places)}" if places else ""
     return f"Test set {test_set}: {tested}{calibrated}"
+
+
+def _place(run: Run, test_set: str) -> str:
+    """With what it changes in the main set, beyond what that says."""
+    data, main = run.test_data[test_set], run.test_data[MAIN_TEST_SET]
+    changes = {} if data.folder or main.folder else differences(main.table(), data.table())
+    said = ("head.distance_mm", "targets.depths_mm", "targets.layout")
+    keys = [f"{key} = {show(new)}" for key, (_, new) in changes.items() if key not in said]
+    return f"{data.place}, with {listed(keys, MOST_KEYS)}" if keys else data.place
 
 
 def _calibrated(results: Results, run: Run, test_set: str) -> str:

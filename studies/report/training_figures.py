@@ -1,57 +1,73 @@
 """Figures of what training did: its curves, and what the personal parameters came to hold."""
 
-from matplotlib.figure import Figure
+from functools import partial
+
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
 from gazerig.studies.analysis.parameters import ANATOMY, explained, explained_name, read_out
 from gazerig.studies.analysis.results import Results
-from gazerig.studies.report.marks import colours, legend, plain_numbers, short, some
-from gazerig.studies.report.style import COLOURS, TRUTH_COLOUR, WIDTH_INCHES
+from gazerig.studies.report.marks import against_truth, line_styles, plain_numbers, short, some
+from gazerig.studies.report.panels import Panels
 
 MOST_CURVES = 8
 
 
-def learning_curves(results: Results) -> Figure | None:
-    if not (arms := some(list(dict.fromkeys(r.run.arm for r in results.trainings)), MOST_CURVES)):
-        return None
-    figure = Figure((WIDTH_INCHES, 3.3))
-    grid, colour_of = figure.subplots(1, 2, sharey=True), colours(results)
-    titles = {"train_miss_mm": "Training", "validation_miss_mm": "Validation"}
-    for axes, (column, title) in zip(grid, titles.items(), strict=True):
-        for result in (result for result in results.trainings if result.run.arm in arms):
-            curve, colour = result.curve, colour_of[result.run.arm]
-            axes.plot(curve["samples"], curve[column], color=colour, marker=".", linewidth=1.3)
-        axes.set(title=title, xlabel="Samples seen", yscale="log", xlim=(0, None))
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        plain_numbers(axes.yaxis)
-        axes.grid(axis="y", alpha=0.3)
-    grid[0].set_ylabel("Miss distance (mm)")
-    legend(figure, {arm: colour_of[arm] for arm in arms})
-    return figure
+def learning(results: Results, axes: Axes, split: str = "validation") -> None:
+    """The miss on `train` or `validation` people as training goes on, with a line for each seed."""
+    trainings = [result for result in results.trainings if result.run.arm in results.arms]
+    arms = some(list(dict.fromkeys(result.run.arm for result in trainings)), MOST_CURVES)
+    for arm, style in line_styles(results, arms, references=False).items():
+        for curve in (result.curve for result in trainings if result.run.arm == arm):
+            axes.plot(
+                curve["samples"], curve[f"{split}_miss_mm"], marker=".", linewidth=1.3, **style
+            )
+            style["label"] = None
+    axes.set(xlabel="Samples seen", ylabel="Miss distance (mm)", yscale="log", xlim=(0, None))
+    axes.set_title("Training" if split == "train" else "Validation")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    plain_numbers(axes.yaxis)
+    axes.grid(axis="y", alpha=0.3)
 
 
-def parameters_against_anatomy(results: Results) -> Figure | None:
-    """For the arm with nearest to three parameters, and of those the most calibration points."""
-    having = set(results.summary.query("metric.str.endswith('_explained')")["arm"])
-    fitted = [runs[0] for arm, runs in results.arms.items() if arm in having]
-    fitted.sort(
-        key=lambda r: (abs(r.run.network.calibration_parameters - 3), -r.run.calibration.targets)
+def parameters(
+    results: Results, axes: Axes, measure: str = "kappa_nasal_deg", arm: str = ""
+) -> None:
+    """A measure of each test eye, against what a linear map reads from its fitted parameters."""
+    errors = _first_errors(results, arm := arm or _most_telling(results))
+    if (pair := read_out(errors)) is None:
+        raise ValueError(f"{arm} has no personal parameters, or too few test people")
+    against_truth(axes, pair[0][measure], pair[1][measure])
+    share = explained(errors).get(explained_name(measure))
+    title = "does not vary" if share is None else f"{max(share, 0):.0%} explained"
+    axes.set(
+        title=title,
+        xlabel=ANATOMY[measure],
+        ylabel=short(f"Read from {arm}", 18),
+        ylim=axes.get_xlim(),
     )
-    if (
-        not fitted
-        or (pair := read_out(errors := fitted[0].errors.query("test_set == 'main'"))) is None
-    ):
-        return None
-    (true, guessed), shares = pair, explained(errors)
-    figure = Figure((WIDTH_INCHES, 2.8))
-    for axes, (name, label) in zip(figure.subplots(1, len(ANATOMY)), ANATOMY.items(), strict=True):
-        axes.plot(true[name], guessed[name], ".", color=COLOURS[1], alpha=0.7)
-        axes.axline((true[name].mean(),) * 2, slope=1, color=TRUTH_COLOUR, linewidth=0.7)
-        axes.set_ylim(axes.get_xlim())
-        share = shares.get(explained_name(name))
-        axes.set(
-            xlabel=label,
-            title="does not vary" if share is None else f"{max(share, 0):.0%} explained",
-        )
-    figure.supylabel(f"Read from {short(fitted[0].run.arm)}", fontsize=10)
-    return figure
+
+
+def learning_panels(results: Results) -> Panels:
+    is_trained = any(result.run.arm in results.arms for result in results.trainings)
+    splits = ("train", "validation") if is_trained else ()
+    return Panels([partial(learning, results, split=split) for split in splits], 20, share_y=True)
+
+
+def parameters_panels(results: Results) -> Panels:
+    arm = _most_telling(results)
+    names = ANATOMY if arm and read_out(_first_errors(results, arm)) else ()
+    return Panels([partial(parameters, results, measure=name) for name in names], 18, 4, 55)
+
+
+def _first_errors(results: Results, arm: str) -> pd.DataFrame:
+    return results.arms[arm][0].errors.query("test_set == 'main'")
+
+
+def _most_telling(results: Results) -> str:
+    """The arm with nearest to three parameters, and of those the most calibration points."""
+    having = set(results.summary.query("metric.str.endswith('_explained')")["arm"])
+    runs = [runs[0].run for arm, runs in results.arms.items() if arm in having]
+    runs.sort(key=lambda r: (abs(r.network.calibration_parameters - 3), -r.calibration.targets))
+    return runs[0].arm if runs else ""

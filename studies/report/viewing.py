@@ -1,18 +1,20 @@
 """The report's part on calibration without targets."""
 
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from gazerig.common.settings import Table, flatten
 from gazerig.implicit.viewed import CELL_DEG
 from gazerig.studies.analysis.results import Results
 from gazerig.studies.analysis.run_result import RunResult
-from gazerig.studies.report.marks import short
+from gazerig.studies.report.marks import against_truth, short
+from gazerig.studies.report.panels import Panels
 from gazerig.studies.report.sheets import Reading, Sheet
-from gazerig.studies.report.style import COLOURS, TRUTH_COLOUR, WIDTH_INCHES
 
 COMPARED = {
     "maps": "By the source of the maps",
@@ -30,12 +32,12 @@ FITTED = {
     "shear_x": "Shear x (mm/px)",
     "shear_y": "Shear y (mm/px)",
 }
-MARKS = {
+MARKS: dict[str, dict[str, Any]] = {
     "true_deg": {
         "label": "true gaze",
         "marker": "o",
         "markersize": 9,
-        "color": "white",
+        "color": "#7bd141",
         "fillstyle": "none",
     },
     "before_deg": {
@@ -92,76 +94,51 @@ def fitted_parameters(results: Results) -> Iterator[Sheet]:
         yield Sheet(f"parameters-{kind}", title, ["Arm", *(FITTED[n] for n in names)], rows)
 
 
-def fitted_against_true(results: Results) -> Figure | None:
-    panels = [
-        (arm, name, eyes)
+def fitted(results: Results, axes: Axes, parameter: str = "kappa_nasal_deg", arm: str = "") -> None:
+    """Each test eye's fitted parameter against the true one, for a pupil-glint tracker."""
+    having = (name for name in results.arms if f"fitted_{parameter}" in _eyes(results, name))
+    eyes, title = _eyes(results, arm := arm or next(having)), FITTED[parameter]
+    against_truth(axes, eyes[parameter], eyes[f"fitted_{parameter}"])
+    axes.set(title=short(arm, 18), xlabel=f"True {title[0].lower()}{title[1:]}", ylabel="Fitted")
+
+
+def viewing(results: Results, axes: Axes, arm: str = "", picture: int = 0) -> None:
+    """The first test person's gaze on one of their first three pictures, with its fixation map."""
+    result = implicit_runs(results)[arm := arm or next(iter(implicit_runs(results)))]
+    with np.load(result.folder.viewing) as stored:
+        density, size_deg = stored["maps"][picture], stored["sizes_deg"][picture]
+        edges, grey = np.array([-0.5, 0.5, 0.5, -0.5]), stored[f"image{picture}"].mean(axis=2)
+        axes.imshow(grey, cmap="gray", vmin=0, vmax=400, extent=tuple(edges * size_deg.repeat(2)))
+        glow = np.zeros((*density.shape, 4)) + np.array([1, 0.8, 0, 0])
+        glow[..., 3] = 0.75 * np.sqrt(density / density.max())
+        extent = tuple(edges * CELL_DEG * np.repeat(density.shape[::-1], 2))
+        axes.imshow(glow, extent=extent, interpolation="bilinear")
+        for name, style in MARKS.items():
+            points_deg = stored[name][stored["picture"] == picture].reshape(-1, 2)
+            axes.plot(*points_deg.T, linestyle="", **style)
+    axes.set(xlim=edges[:2] * size_deg[0], ylim=edges[2:] * size_deg[1])
+    axes.set_title("" if picture else short(arm))
+    axes.set_axis_off()
+
+
+def fitted_panels(results: Results) -> Panels:
+    draws = [
+        partial(fitted, results, parameter=name, arm=arm)
         for arm in _first_of_each_tracker(results)
-        for eyes in [_eyes(results, arm)]
         for name in FITTED
-        if f"fitted_{name}" in eyes and not name.startswith("shear")
+        if f"fitted_{name}" in _eyes(results, arm) and not name.startswith("shear")
     ]
-    if not panels:
-        return None
-    columns = min(len(panels), 4)
-    figure = Figure((WIDTH_INCHES, 2.5 * (rows := -(-len(panels) // columns))))
-    for number, (arm, name, eyes) in enumerate(panels, 1):
-        axes = figure.add_subplot(rows, columns, number)
-        axes.plot(eyes[name], eyes[f"fitted_{name}"], ".", color=COLOURS[1], alpha=0.7)
-        axes.axline((eyes[name].mean(),) * 2, slope=1, color=TRUTH_COLOUR, linewidth=0.7)
-        axes.set(
-            title=short(arm),
-            xlabel=f"True {FITTED[name][0].lower()}{FITTED[name][1:]}",
-            ylabel="Fitted",
-        )
-    return figure
+    return Panels(draws, 18, 4, 42)
 
 
-def gaze_on_maps(results: Results) -> Figure | None:
-    runs = {a: r for a, r in _first_of_each_tracker(results).items() if r.folder.viewing.exists()}
-    if not runs:
-        return None
-    figure = Figure((WIDTH_INCHES, 0.4 + 2.5 * len(runs)))
-    for row, (arm, result) in zip(
-        figure.subplots(len(runs), 3, squeeze=False), runs.items(), strict=True
-    ):
-        with np.load(result.folder.viewing) as stored:
-            for number, (axes, cells, size_deg) in enumerate(
-                zip(row, stored["maps"], stored["sizes_deg"], strict=False)
-            ):
-                edges = np.array([-0.5, 0.5, 0.5, -0.5])
-                axes.imshow(
-                    stored[f"image{number}"].mean(axis=2),
-                    cmap="gray",
-                    vmin=0,
-                    vmax=400,
-                    extent=edges * size_deg.repeat(2),
-                )
-                glow = np.zeros((*cells.shape, 4)) + np.array([1, 0.8, 0, 0])
-                glow[..., 3] = 0.75 * np.sqrt(cells / cells.max())
-                axes.imshow(
-                    glow,
-                    extent=edges * CELL_DEG * np.repeat(cells.shape[::-1], 2),
-                    interpolation="bilinear",
-                )
-                for name, style in MARKS.items():
-                    axes.plot(
-                        *stored[name][stored["picture"] == number].reshape(-1, 2).T,
-                        linestyle="",
-                        **style,
-                    )
-                axes.set(xlim=edges[:2] * size_deg[0], ylim=edges[2:] * size_deg[1])
-        for axes in row:
-            axes.set_axis_off()
-        row[0].set_title(short(arm, 60))
-    legend = figure.legend(
-        *row[0].get_legend_handles_labels(),
-        loc="outside lower center",
-        ncols=3,
-        frameon=True,
-        labelcolor="white",
-    )
-    legend.get_frame().set(facecolor="#333333", alpha=1)
-    return figure
+def viewing_panels(results: Results) -> Panels:
+    draws = [
+        partial(viewing, results, arm=arm, picture=picture)
+        for arm, result in _first_of_each_tracker(results).items()
+        if (shown := result.run.viewing) and result.folder.viewing.exists()
+        for picture in range(min(shown.images, 3))
+    ]
+    return Panels(draws, 19, 3)
 
 
 def _settings(result: RunResult) -> Table:

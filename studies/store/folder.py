@@ -4,15 +4,15 @@ import json
 import shlex
 import shutil
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gazerig.common.errors import InputError
 from gazerig.common.folders import check_format, claim, write_marker, write_whole
-from gazerig.common.settings import differences, show
+from gazerig.common.settings import Table, differences, show
 from gazerig.studies.plan.provenance import what_changed
 from gazerig.studies.plan.resolved_file import (
     FORMAT,
@@ -25,6 +25,7 @@ from gazerig.studies.plan.resolved_file import (
 from gazerig.studies.plan.run import Run
 from gazerig.studies.plan.schema import Outline
 from gazerig.studies.store.run_folder import File, RunFolder
+from gazerig.trackers.config import PREDICTIONS
 
 if TYPE_CHECKING:
     from gazerig.studies.plan.study import Study
@@ -52,6 +53,14 @@ class StudyFolder:
     def runs(self) -> list[RunFolder]:
         return [RunFolder(path) for path in sorted(self.path.glob("runs/*/"))]
 
+    @property
+    def is_evaluation(self) -> bool:
+        """Whether `gazerig evaluate` wrote it."""
+        with suppress(OSError, ValueError):
+            table = tomllib.loads(self.resolved.read_text("utf-8-sig"))
+            return table.get("tracker") == {"kind": PREDICTIONS}
+        return False
+
     def read_outline(self) -> Outline:
         check_format(self.path, KIND, FORMAT)
         if is_cut_short(self.resolved):
@@ -72,6 +81,8 @@ class StudyFolder:
 
     def damage(self, path: Path, state: str = "missing, cut short or changed") -> InputError:
         """The refusal of one of its files, with the command that makes it again."""
+        if self.is_evaluation:
+            return InputError(f"{path}: is {state}; run gazerig evaluate again")
         study = "STUDY" if path == self.resolved else shlex.quote(str(self.resolved))
         is_unknown = any(not run.code for run in map(RunFolder.read_run, self.runs) if run)
         out = "NEW_FOLDER" if is_unknown else shlex.quote(str(self.path))
@@ -104,8 +115,11 @@ class StudyFolder:
             )
         for folder in (f for f, run in stored.items() if f.finished and f.damaged_file(run)):
             folder.reopen()
-        write_whole(self.plan, json.dumps({run.name: [run.arm, run.seed] for run in study.runs}))
-        write_whole(self.resolved, resolved_text(study.resolved))
+        self.describe(study.resolved, study.runs)
+
+    def describe(self, resolved: Table, runs: Sequence[Run]) -> None:
+        write_whole(self.plan, json.dumps({run.name: [run.arm, run.seed] for run in runs}))
+        write_whole(self.resolved, resolved_text(resolved))
         write_marker(self.path, KIND, FORMAT)
 
     def tidy(self) -> None:

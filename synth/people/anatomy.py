@@ -19,7 +19,6 @@ USUAL_PUPIL_MM = 4.0
 HARMONIC_SHARES = np.array([0.5, 0.3, 0.2])
 """Of the rim's variance, in harmonics 2 to 4. The ellipse has about half (Wyatt 1995)."""
 STEEP_MERIDIAN_SD_DEG = 20.0
-FLATTEST = -0.99  # of asphericities: at -1 the cornea is no longer an ellipsoid
 KERATOMETRY_D_MM = 337.5
 """A cornea's power, as clinics state it, times its radius."""
 
@@ -124,7 +123,7 @@ def draw_anatomy(people: People, person: Streams) -> Anatomy:
         interocular_mm=interocular.mean + interocular.sd * person.normal("interocular"),
         eyeball_radius_mm=each_eye("eyeball", people.eyeball_radius_mm),
         cornea_radius_mm=radius_mm,
-        cornea_asphericity=np.clip(imperfection("cornea_asphericity"), FLATTEST, steepest),
+        cornea_asphericity=np.minimum(imperfection("cornea_asphericity"), steepest),
         cornea_toricity=-toricity[..., None] * meridian,
         pupil_depth_mm=each_eye("pupil depth", people.pupil_depth_mm),
         pupil_offset_mm=across_and_down("pupil_nasal_mm", "pupil_up_mm"),

@@ -30,7 +30,7 @@ from gazerig.synth.screen_file import read_screen, targets_on
 LABELS = "labels.csv"
 SIDES = ("left", "right")
 TEXT_COLUMNS = ["image", "glintless_image", "stimulus", "camera"]
-TEXT_COLUMNS += ["person", "split", "session", "group", "target_id"]
+TEXT_COLUMNS += ["person", "split", "session", "group", "target_id", "spectacles"]
 INTRINSICS = ["fx_px", "fy_px", "cx_px", "cy_px"]
 SCREEN_BOUNDS = [f"screen_{end}_{axis}_mm" for end in ("min", "max") for axis in "xy"]
 MOST_OFF_CENTRE = 0.07  # of the frame; real webcams' principal points are within about 6%

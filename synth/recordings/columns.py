@@ -11,17 +11,15 @@ from gazerig.synth.labels import Labels
 from gazerig.synth.recordings import SIDES
 
 INTRINSIC = ("person", "focal_px", "centre_px")
-PER_FRAME = ("head_mm", "head_rotation_deg", "spectacles")
+PER_FRAME = ("head_mm", "head_rotation_deg", "spectacles", "face_pitch_deg", "face_yaw_deg")
 
 
-def label_table(
-    labels: Labels, shared_target: bool, left_out: tuple[str, ...] = ()
-) -> pd.DataFrame:
+def label_table(labels: Labels, shared_target: bool) -> pd.DataFrame:
     """One row a frame. `pupil_px[:, LEFT, 0]` is `left_pupil_x_px`, and so on."""
     columns: dict[str, np.ndarray] = {"person": labels.person}
     columns["fx_px"], columns["fy_px"] = labels.focal_px.T
     columns["cx_px"], columns["cy_px"] = labels.centre_px.T
-    for name in (field.name for field in fields(labels) if field.name not in INTRINSIC + left_out):
+    for name in (field.name for field in fields(labels) if field.name not in INTRINSIC):
         values = getattr(labels, name)
         if name in PER_FRAME:
             columns.update(columns_of(name, values))

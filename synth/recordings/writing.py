@@ -28,7 +28,15 @@ from gazerig.synth.recordings.columns import label_table
 from gazerig.synth.render import label_frames, render_frames
 from gazerig.synth.scene import Scene
 from gazerig.synth.scene.camera_file import camera_text, read_camera
-from gazerig.synth.scene.stored import FORMAT, IMPORT_RECORD, KIND, RECIPE, SCENE, current_scene
+from gazerig.synth.scene.stored import (
+    FORMAT,
+    IMPORT_RECORD,
+    KIND,
+    RECIPE,
+    SCENE,
+    SCREEN,
+    current_scene,
+)
 
 CAMERA = "camera.yml"
 ROWS = "rows"
@@ -65,14 +73,14 @@ def render_dataset(
         if any(is_drawn) and not all(is_drawn):
             _check_same_renderer(folder, scene, seed, np.flatnonzero(is_drawn))
         write_whole(folder / RECIPE, json.dumps(recipe, indent=2))
-        left_out = _left_out(folder)
+        width = _earlier_width(folder)
         # The table is renamed into place last: a folder that has one has all its images.
         with writing_whole(folder / LABELS) as file, _earlier_table(folder) as earlier:
             for first in range(0, count, LABEL_CHUNK):
                 indices = range(first, min(first + LABEL_CHUNK, count))
                 _write_images(scene, [i for i in indices if not is_drawn[i]], seed, folder)
                 _describe(folder, scene, recipe)
-                rows = _rows(scene, indices, seed, left_out)
+                rows = _rows(scene, indices, seed, width)
                 if not rows.startswith(earlier.read(len(rows))):
                     raise _edited(folder / LABELS)
                 file.write(rows)
@@ -104,11 +112,11 @@ def _write_images(scene: Scene, indices: list[int], seed: int, folder: Path) -> 
         share_out(write, len(indices))
 
 
-def _rows(scene: Scene, indices: range, seed: int, left_out: tuple[str, ...]) -> bytes:
-    table = label_table(label_frames(scene, indices, seed), scene.targets.shared, left_out)
+def _rows(scene: Scene, indices: range, seed: int, width: int | None) -> bytes:
+    table = label_table(label_frames(scene, indices, seed), scene.targets.shared)
     decimals = {name: {"px": 4, "mm": 6}.get(name[-2:], 9) for name in table.columns}
     paths = pd.DataFrame({kind: [_path(kind, i) for i in indices] for kind in ("image", "mask")})
-    rows = pd.concat([paths, table.round(decimals)], axis=1)
+    rows = pd.concat([paths, table.round(decimals)], axis=1).iloc[:, :width]
     return rows.to_csv(header=indices.start == 0, index=False, lineterminator="\n").encode()
 
 
@@ -116,6 +124,10 @@ def _describe(folder: Path, scene: Scene, recipe: Table) -> None:
     """From the recipe, whose angles are in the folder's own format."""
     if not (folder / SCENE).exists():
         write_whole(folder / SCENE, tomli_w.dumps(Scene.own_keys(recipe)))
+    if scene.targets.use_screen and not (folder / SCREEN).exists():
+        tilts = {key: value for key, value in recipe["rig"].items() if key.endswith("_deg")}
+        screen = recipe["screen"] | {"size_px": scene.screen.resolution_px}
+        write_whole(folder / SCREEN, tomli_w.dumps(screen | tilts))
     if not (folder / CAMERA).exists():
         distortion = np.array(scene.rig.distortion, float)
         write_whole(folder / CAMERA, camera_text(scene.rig.camera, distortion))
@@ -189,11 +201,10 @@ def _check_same_renderer(folder: Path, scene: Scene, seed: int, drawn: np.ndarra
         )
 
 
-def _left_out(folder: Path) -> tuple[str, ...]:
-    """The labels that format 3 added, if the folder's table is older. It keeps its columns."""
+def _earlier_width(folder: Path) -> int | None:
+    """New labels come last, and a table that is older than they are keeps its width."""
     with _earlier_table(folder) as table:
-        header = table.readline()
-    return ("ray_origin_mm", "fixation_mm") if header and b"_fixation_" not in header else ()
+        return len(header.split(b",")) if (header := table.readline()) else None
 
 
 def _earlier_table(folder: Path) -> BinaryIO:

@@ -27,9 +27,9 @@ ANATOMY_LIMITS = {
     "pupil_shift_up": (-0.5, 0.5),
     "pupil_noncircularity": (0, 0.05),
     "limbus_flattening": (-0.15, 0.3),
-    "cornea_asphericity": (-1.5, 1),
+    "cornea_asphericity": (-0.99, 0.4),
     "cornea_astigmatism_d": (-8, 8),
-    "prescription_d": (-16, 12),
+    "prescription_d": (-20, 15),
 }
 
 
@@ -126,7 +126,8 @@ class People(Settings):
 
     @property
     def has_ideal_eyes(self) -> bool:
-        return all(self.spread(name) == IDEAL for name in REAL_EYES)
+        shown = (name for name in REAL_EYES if self.spectacles or name != "prescription_d")
+        return all(self.spread(name) == IDEAL for name in shown)
 
     @field_validator(*REAL_EYES, mode="before")
     @classmethod
@@ -137,9 +138,9 @@ class People(Settings):
         if isinstance(given, dict):
             return real.table() | given
         if given not in ("real", "ideal"):
-            example = f"{{ mean = {real.mean:g}, sd = {real.sd:g} }}"
             raise ValueError(
-                f'should be "real", "ideal" or a table such as {example}; got {show(given)}'
+                f'should be "real" or "ideal"; got {show(given)}. For a number, set '
+                f"{info.field_name}.mean (such as {real.mean:g}), and .sd"
             )
         return real if given == "real" else IDEAL
 
@@ -149,8 +150,8 @@ class People(Settings):
             spread = self.spread(name)
             if spread.low < low or spread.high > high:
                 raise InputError(
-                    f"draws reach {spread.low:g} to {spread.high:g} (±{TAIL_SD} SD); "
-                    f"keep them within {low} to {high}",
+                    f"draws reach {spread.low:g} to {spread.high:g} (±{TAIL_SD} SDs of "
+                    f"{spread.sd:g}); keep them within {low} to {high}, by its mean or sd",
                     key=name,
                 )
         if self.iris_diameter_mm.high >= 2 * self.cornea_radius_mm.low:

@@ -25,6 +25,7 @@ Offset = Annotated[Number, Field(ge=-200, le=200)]
 Angle = Annotated[Number, Field(ge=-80, le=80)]
 Roll = Annotated[Number, Field(ge=-180, le=180)]
 Pixels = Annotated[Whole, Field(ge=8, le=4096)]
+ScreenPixels = Annotated[Whole, Field(ge=16, le=100_000)]
 
 
 def _not_metres[T](lengths_mm: T) -> T:
@@ -157,6 +158,8 @@ class Targets(Settings):
 class Display(Settings):
     size_mm: tuple[Length, Length] = (409, 256)
     """Width and height of the screen."""
+    size_px: tuple[ScreenPixels, ScreenPixels] | None = None
+    """Its resolution, for a dataset's `screen.toml`. Unset, it has 96 pixels an inch."""
     centre_mm: tuple[Coordinate, Coordinate, Coordinate] = (0, -128, 0)
     """Position of its centre in the room."""
     yaw_deg: Angle = 0
@@ -165,6 +168,10 @@ class Display(Settings):
     """Backward lean."""
     roll_deg: Roll = 0
     """Clockwise roll, as the viewer sees it."""
+
+    @property
+    def resolution_px(self) -> tuple[int, ...]:
+        return self.size_px or tuple(round(side_mm * 96 / 25.4) for side_mm in self.size_mm)
 
     def in_camera(self, rig: Rig) -> Screen:
         """With a size of one pixel, from -0.5 to 0.5 each way."""

@@ -145,6 +145,10 @@ def test_windows_that_both_exceed_the_crop_are_refused_and_a_bad_one_is_explaine
 def test_a_study_that_trains_nothing_has_one_seed():
     assert {run.seed for run in Study.load("feature-trackers", "cpu").runs} == {0}
     assert "nothing is trained" in Study.load("feature-trackers", None, {"seeds": 2}).notes[0]
+    (note,) = Study.load(
+        "feature-trackers", None, {"people.spectacles": 1, "people.eyes": "ideal"}
+    ).notes
+    assert note.endswith("set test.people.spectacles")
 
 
 def test_the_file_wins_over_a_preset_that_nobody_named(plan, tmp_path):

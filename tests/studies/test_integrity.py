@@ -80,7 +80,7 @@ def in_this_process():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(running.Pool, "run", run)
-        patch.setattr("gazerig.studies.report.page.plates", lambda results: [])
+        patch.setattr("gazerig.studies.report.page.plates", lambda *_: [])
         yield
 
 

@@ -4,6 +4,8 @@ import pytest
 from commands import gazerig
 from gazerig.studies.layout import SCALES, LayoutCheck
 from gazerig.studies.plan.study import Study
+from gazerig.synth import Scene
+from gazerig.synth.visibility import Visibility
 
 
 def test_the_range_narrows_as_the_planes_of_depth_spread_part():
@@ -27,3 +29,15 @@ def test_the_command_plots_and_warns_of_vergence(tmp_path):
     assert "vergence" in result.output
     assert (tmp_path / "check.png").read_bytes().startswith(b"\x89PNG")
     assert "vergence" not in gazerig("check", "supplement", "--out", tmp_path).output
+
+
+def test_check_says_what_the_rig_sees(tmp_path):
+    output = gazerig("check", "two-lights", "--out", tmp_path).output
+    assert all(words in output for words in ("Glints seen: 0 in", "cuts the pupil", "px across"))
+
+    seen = Visibility.of(Scene.load("two-lights", {"head.distance_mm": 650}))
+    assert seen.iris_px[1] == pytest.approx(11.8 * 3679 / 640, rel=0.03)
+    assert seen.glint_shares[2] > 0.9
+    hooded = Visibility.of(Scene.load("two-lights", {"people.lid_height_mm": {"mean": 3, "sd": 0}}))
+    assert hooded.cut_share > 0.9 > 3 * seen.cut_share
+    assert hooded.glint_shares[0] > 0.2

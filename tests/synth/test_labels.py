@@ -30,7 +30,7 @@ CARICATURE = {
     "people.pupil_nasal_mm.mean": 0.6,
     "people.pupil_noncircularity.mean": 0.04,
     "people.limbus_flattening.mean": 0.18,
-    "people.cornea_asphericity.mean": -0.7,
+    "people.cornea_asphericity": {"mean": -0.7, "sd": 0.08},
     "people.cornea_astigmatism_d.mean": 5,
 }
 STRONG_LENSES = {

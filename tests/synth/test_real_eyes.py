@@ -163,13 +163,13 @@ def test_each_imperfection_shows_in_the_pixels_and_its_own_key_overrules_the_kin
 
 def test_eyes_are_real_but_in_the_supplement_and_half_a_spread_can_be_set():
     assert [Scene.load(name).people.eyes for name in ("nir", "supplement")] == ["real", "ideal"]
-    people = Scene.load("supplement", {"people.cornea_asphericity.mean": -0.1}).people
-    assert dict(people.spread("cornea_asphericity")) == {"mean": -0.1, "sd": 0.18}
+    people = Scene.load("supplement", {"people.cornea_asphericity.mean": -0.3}).people
+    assert dict(people.spread("cornea_asphericity")) == {"mean": -0.3, "sd": 0.18}
 
 
 @pytest.mark.parametrize(
     ("value", "problem"),
-    [(-0.3, "or a table such as"), ({"sd": 1}, "draws reach"), ({"men": 1}, "unknown")],
+    [(-0.3, "For a number, set"), ({"sd": 1}, "draws reach"), ({"men": 1}, "unknown")],
 )
 def test_a_bad_imperfection_is_explained(value, problem):
     with pytest.raises(InputError, match=f"^people.cornea_asphericity.*{problem}"):
@@ -177,7 +177,10 @@ def test_a_bad_imperfection_is_explained(value, problem):
 
 
 def test_the_most_extreme_eyes_can_be_built():
-    steep = {"cornea_asphericity": {"mean": 1, "sd": 0}, "iris_diameter_mm": {"mean": 14, "sd": 0}}
+    steep = {
+        "cornea_asphericity": {"mean": 0.4, "sd": 0},
+        "iris_diameter_mm": {"mean": 14, "sd": 0},
+    }
     labels = label_frames(facing({"people": steep}), range(200))
     assert np.isfinite(labels.iris_outline_px).all()
     assert np.isfinite(labels.pupil_px).mean() > 0.9

@@ -6,15 +6,13 @@ from pathlib import Path, PurePath
 from typing import Self
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from gazerig.common.errors import InputError
 from gazerig.common.images import read_image
-from gazerig.geometry import Ray, angle_between_deg
-from gazerig.geometry.rotations import FORWARD
+from gazerig.geometry import angle_between_deg
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth import Scene
-from gazerig.synth.recordings import SCREEN_BOUNDS, SIDES, Capture, Recordings
+from gazerig.synth.recordings import SIDES, Capture, Recordings
 from gazerig.synth.recordings.columns import read_points
 from gazerig.synth.streams import IndexArray
 from gazerig.train3d.config import Calibration, Testing
@@ -22,15 +20,13 @@ from gazerig.train3d.frames import Cropped, crop_each
 from gazerig.train3d.network import Inputs
 from gazerig.train3d.sight.viewer import WINDOWS
 from gazerig.train3d.sources.crops import CropStore
+from gazerig.train3d.sources.dataset_truth import dataset_truth, planes_mm
 from gazerig.train3d.sources.datasets import Recorded
 from gazerig.train3d.sources.held_back import held_back_in
 from gazerig.train3d.sources.identity import individuals
 from gazerig.train3d.sources.scenes import Lights
-from gazerig.train3d.sources.source import SHUT_MM, Columns, Marks, Shown, Sitting, Truth
+from gazerig.train3d.sources.source import Columns, Marks, Shown, Sitting, Truth
 
-HEAD_ROTATION = [f"head_rotation_{axis}_deg" for axis in "xyz"]
-LID_OPENINGS = [f"{side}_lid_opening_mm" for side in SIDES]
-MOST_PLANES = 7
 MOST_USUAL_GAZE_DEG = 55
 FRAMES_AT_A_TIME, UNCALIBRATED_AT_A_TIME = 256, 4096
 
@@ -50,9 +46,7 @@ class DatasetFrames:
         rows = np.random.default_rng(test.seed).permutation(rows)[: test.samples]
         wanted, plain = np.zeros(len(self.recordings), bool), [rows[:0]]
         wanted[self.crops.usable(rows)] = True
-        depths_mm = self.targets_mm[..., 2].round(1)
-        if not self.recordings.true_rays or len(np.unique(depths_mm[rows])) > MOST_PLANES:
-            depths_mm = np.nan * depths_mm
+        depths_mm = planes_mm(self.recordings, self.targets_mm, rows)
 
         def sitting(place: DatasetFrames, held: IndexArray, tested: IndexArray) -> Sitting:
             targets = held if test.held_images else np.unique(place.targets_mm[held], axis=0)
@@ -82,23 +76,15 @@ class DatasetFrames:
         return Shown(footage, self.targets_mm[rows] if len(rows) else None)
 
     def truth(self, rows: IndexArray, columns: Columns) -> Truth:
-        recordings, unknown = self.recordings.rows(rows), np.full((len(rows), 2, 3), np.nan)
-        table, rays = recordings.table, recordings.true_rays or Ray(unknown, unknown)
-        eye_mm = recordings.points("eye", "_mm") if "left_eye_z_mm" in table else rays.origin_mm
         people = individuals(self.recorded.folder).iloc[rows].to_numpy(object)
-        columns = {"sample": rows[:, None], "person": people[:, None], **columns}
-        if "group" in table:
-            columns["group"] = table["group"].str.split().str.join(" ").to_numpy(object)[:, None]
-        if set(HEAD_ROTATION) <= set(table):
-            turn = Rotation.from_rotvec(np.nan_to_num(recordings.numbers(HEAD_ROTATION)), True)
-            head_mm = np.where(np.isnan(eye_mm), self.crops.rough_origin_mm(rows), eye_mm).mean(1)
-            columns["head_angle_deg"] = angle_between_deg(turn.apply(FORWARD), -head_mm)[:, None]
-        is_shut = table.reindex(columns=LID_OPENINGS).to_numpy(float) < SHUT_MM
-        bounds_mm = recordings.numbers(SCREEN_BOUNDS) if set(SCREEN_BOUNDS) <= set(table) else None
-        target_mm = self.targets_mm[rows]
-        if "left_fixation_z_mm" in table and self.recorded.depths_mm is None:
-            target_mm = recordings.points("fixation", "_mm")
-        return Truth(target_mm, rays, eye_mm, is_shut, columns, bounds_mm)
+        return dataset_truth(
+            self.recordings,
+            rows,
+            self.targets_mm[rows],
+            self.crops.rough_origin_mm(rows),
+            {"person": people[:, None], **columns},
+            are_moved=self.recorded.depths_mm is not None,
+        )
 
     def _check_gaze_angles(self) -> None:
         rows = self.crops.usable(np.arange(len(self.recordings)))

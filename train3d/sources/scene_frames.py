@@ -17,9 +17,10 @@ from gazerig.geometry.rotations import FORWARD
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth import Crops, Labels, Scene, label_frames, render_crops, render_frames
 from gazerig.synth.labels import marked_iris_mm
-from gazerig.synth.people.looks import draw_lids
 from gazerig.synth.people.poses import Poses, draw_poses
 from gazerig.synth.recordings import Capture
+from gazerig.synth.stage import Stage
+from gazerig.synth.stage.glints import Glints
 from gazerig.synth.stage.memo import Memo
 from gazerig.synth.streams import IndexArray, Split
 from gazerig.train3d.config import Calibration, Network, Testing, Training
@@ -29,6 +30,7 @@ from gazerig.train3d.sources.identity import Known
 from gazerig.train3d.sources.order import batch_positions, jitter_offsets, shuffled
 from gazerig.train3d.sources.scenes import Lights
 from gazerig.train3d.sources.source import (
+    ANATOMY,
     SHUT_MM,
     Clock,
     Examples,
@@ -37,6 +39,7 @@ from gazerig.train3d.sources.source import (
     Sitting,
     TrainingData,
     Truth,
+    target_columns,
 )
 
 CHUNK_PIXELS = 6_000_000
@@ -46,7 +49,6 @@ VALIDATION_FRAMES_EACH = 24
 SMALL_CROPS, CPU = Network().crop_sizes, torch.device("cpu")
 TRAINING_SEEDS = 2**64
 """Added to the seed, so that no network has seen the people that `gazerig render` writes."""
-ANATOMY = ("kappa_nasal_deg", "kappa_up_deg", "pupil_depth_mm", "iris_radius_mm")
 
 
 @cache
@@ -173,8 +175,8 @@ class SceneFootage:
         return draw_poses(self.scene, self.indices, self.source.seed, self.source.split)
 
     def truth(self) -> Truth:
-        poses = self.poses()
-        rays, head, lids = poses.true_ray, poses.head, draw_lids(self.scene.people, poses)
+        scene, stage = self.scene, Stage(self.scene, poses := self.poses())
+        rays, head, opening_mm = poses.true_ray, poses.head, stage.lids.upper + stage.lids.lower
         facing_deg = angle_between_deg(head.cam_from_head @ FORWARD, -head.position_mm)
         columns = {
             "sample": poses.frame.indices[:, None],
@@ -183,8 +185,17 @@ class SceneFootage:
             "head_angle_deg": facing_deg[:, None],
             **{name: getattr(poses.anatomy, name) for name in ANATOMY},
         }
-        is_shut = lids.upper + lids.lower < SHUT_MM
-        target_mm = poses.fixation_mm if self.source.split == "test" else poses.target_mm
+        target_mm, is_shut = poses.target_mm, opening_mm < SHUT_MM
+        if self.source.split == "test":
+            screen = scene.screen.in_camera(scene.rig) if scene.targets.use_screen else None
+            target_mm = poses.fixation_mm
+            columns |= {
+                **target_columns(poses.target_mm, screen),
+                "spectacles": poses.lenses.pair.worn[:, None].astype(int),
+                "glints_seen": Glints(stage).seen.sum(axis=2),
+                "lid_opening_mm": opening_mm,
+                "pupil_diameter_mm": 2 * poses.pupil_radius_mm,
+            }
         return Truth(target_mm, rays, rays.origin_mm, is_shut, columns)
 
     @cached_property

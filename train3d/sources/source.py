@@ -1,26 +1,33 @@
 """What a scene or a dataset gives: batches to train on, and sittings to test on."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
 from types import MappingProxyType
-from typing import Any, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-from torch import Tensor
 
-from gazerig.geometry import Ray
-from gazerig.geometry.vectors import FloatArray
+from gazerig.geometry import Ray, Screen
+from gazerig.geometry.vectors import FloatArray, dot
 from gazerig.synth import Scene
 from gazerig.synth.recordings import Capture
 from gazerig.train3d.config import Calibration, Testing, Training
-from gazerig.train3d.network import Inputs
 from gazerig.train3d.sources.identity import Known
 from gazerig.train3d.sources.scenes import Lights
 
+if TYPE_CHECKING:  # scoring a table of predictions needs no torch
+    from torch import Tensor
+
+    from gazerig.train3d.network import Inputs
+
 SHUT_MM = 1e-3
 """A lid opening of 0, but for rounding."""
+ANATOMY = ("kappa_nasal_deg", "kappa_up_deg", "pupil_depth_mm", "iris_radius_mm")
 type Columns = Mapping[str, Any]
 """For a table with a row for each eye: values that broadcast to (frames, eyes)."""
 
@@ -104,6 +111,18 @@ class Truth(NamedTuple):
     is_shut: NDArray[np.bool_]
     columns: Columns
     screen_bounds_mm: FloatArray | None = None
+
+
+def target_columns(target_mm: FloatArray, screen: Screen | None) -> Columns:
+    """A number that only equal targets share, and their places as shares of the screen."""
+    places = pd.DataFrame(target_mm.reshape(-1, 3).round(2) + 0)
+    keys = pd.util.hash_pandas_object(places, index=False).to_numpy()
+    columns = {"target_key": keys.reshape(target_mm.shape[:-1])}
+    if screen:
+        for name, edge_mm in {"across": screen.across_mm, "down": screen.down_mm}.items():
+            reach_mm2 = dot(target_mm - screen.corner_mm, edge_mm)
+            columns[f"screen_{name}"] = reach_mm2 / dot(edge_mm, edge_mm)
+    return columns
 
 
 class Sitting(NamedTuple):
