@@ -14,6 +14,7 @@ from gazerig.common.csv_file import to_csv
 from gazerig.common.digests import digest_of, look_again
 from gazerig.common.errors import InputError
 from gazerig.common.folders import write_whole
+from gazerig.common.settings import Table
 from gazerig.common.source_files import code_digests
 from gazerig.common.words import counted
 from gazerig.geometry import Ray, angle_between_deg
@@ -79,7 +80,7 @@ def evaluate(dataset: str | Path, predictions: Sequence[str | Path], out: str | 
         arms={each.run.arm: {} for each in scored},
         origins=bool(has_origins),
     )
-    return _store(StudyFolder(Path(out)), outline, scored)
+    return _store(StudyFolder(Path(out)), outline, scored, data.scene_table())
 
 
 def _rough_origin_mm(recordings: Recordings, rows: IndexArray) -> FloatArray:
@@ -148,7 +149,7 @@ def _run(path: Path, data: Recorded) -> Run:
     )
 
 
-def _store(folder: StudyFolder, outline: Outline, scored: list[Scored]) -> Results:
+def _store(folder: StudyFolder, outline: Outline, scored: list[Scored], scene: Table) -> Results:
     """An earlier evaluation is replaced, as its files make it again in seconds."""
     from gazerig.studies.report.page import write_report  # Matplotlib is slow to import
 
@@ -165,7 +166,9 @@ def _store(folder: StudyFolder, outline: Outline, scored: list[Scored]) -> Resul
             place = folder.run(run.name)
             write_whole(place.errors, to_csv(errors))
             place.finish(
-                run, {"versions": {"gazerig": __version__}, "notes": notes}, [place.errors]
+                run,
+                {"versions": {"gazerig": __version__}, "notes": notes, "scene": scene},
+                [place.errors],
             )
         write_report(results := Results.read(folder))
     return results

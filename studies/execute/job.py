@@ -21,6 +21,7 @@ from gazerig.common.folders import write_whole, writing_whole
 from gazerig.common.threads import usable_cores
 from gazerig.implicit.library import ready_maps
 from gazerig.studies.execute.examples import example_sheet
+from gazerig.studies.metrics import MAIN_TEST_SET
 from gazerig.studies.plan.provenance import changed_since
 from gazerig.studies.plan.run import Data, Run, by_job
 from gazerig.studies.store.folder import StudyFolder
@@ -30,6 +31,7 @@ from gazerig.trackers.scoring import evaluate
 from gazerig.trackers.viewing import ByViewing
 from gazerig.train3d.model_file import Model
 from gazerig.train3d.network import GazeNetwork
+from gazerig.train3d.sources.datasets import Recorded
 from gazerig.train3d.sources.opening import open_source
 from gazerig.train3d.sources.source import Source
 from gazerig.train3d.training.hardware import device_name, keep_freed_memory, pick_device
@@ -155,7 +157,9 @@ def _finish(study: StudyFolder, run: Run, learnt: Learnt, memo: Memo | None) -> 
     if learnt.examples:
         write_whole(folder.examples, learnt.examples)
         written.append(folder.examples)
-    folder.finish(run, learnt.record, written)
+    tested = run.test_data[MAIN_TEST_SET]
+    scene = tested.scene_table() if isinstance(tested, Recorded) else {}
+    folder.finish(run, learnt.record | {"scene": scene}, written)
 
 
 def _test(

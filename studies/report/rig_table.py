@@ -9,6 +9,7 @@ from gazerig.studies.metrics import MAIN_TEST_SET
 from gazerig.studies.plan.run import Data, Run
 from gazerig.studies.report.sheets import Reading, Sheet
 from gazerig.train3d.sources.datasets import Recorded
+from gazerig.train3d.sources.scenes import Rendered
 
 MOST_VALUES = 4
 
@@ -18,10 +19,7 @@ def rig(results: Results) -> Iterator[Sheet]:
     runs = [runs[0].run for runs in results.arms.values()]
     columns = {
         "Training": [_described(run.data, _trained(run)) for run in runs if run.trains],
-        "Main test set": [
-            _described(run.test_data[MAIN_TEST_SET], results.pooled(run.arm)["person"].nunique())
-            for run in runs
-        ],
+        "Main test set": [_tested(results, run) for run in runs],
     }
     columns = {name: tables for name, tables in columns.items() if tables}
     aspects = dict.fromkeys(key for tables in columns.values() for table in tables for key in table)
@@ -30,6 +28,17 @@ def rig(results: Results) -> Iterator[Sheet]:
         for aspect in aspects
     ]
     yield Sheet("rig", "The rig", ["Part", *columns], rows)
+
+
+def _tested(results: Results, run: Run) -> dict[str, str]:
+    data, errors = run.test_data[MAIN_TEST_SET], results.pooled(run.arm)
+    people, scene = errors["person"].nunique(), results.arms[run.arm][0].record.get("scene")
+    if scene:
+        return _described(data, people) | _described(Rendered.parse(scene), people)
+    near_cm, far_cm = errors["eye_distance_mm"].quantile([0.01, 0.99]) / 10
+    described = _described(data, people)
+    described.setdefault("Distances", f"eyes at {near_cm:.0f}–{far_cm:.0f} cm")
+    return described
 
 
 def _trained(run: Run) -> int:

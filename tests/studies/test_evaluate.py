@@ -161,6 +161,8 @@ def test_only_named_frames_are_scored_and_those_that_a_file_lacks_are_lost(score
     results = score(bare=bare, full=full)
     assert [results.estimate(arm, "lost_percent").value for arm in results.arms] == [50, 0]
     assert "80 of the 96" in results.outline.title
+    assert "160×64 px" in (results.folder.tables / "rig.csv").read_text()
+    assert set(results.errors["target_depth_mm"]) == {0}  # though the screen leans
 
 
 def test_a_recording_needs_only_its_table(score, labels, tmp_path):

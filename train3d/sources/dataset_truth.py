@@ -3,11 +3,12 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from gazerig.geometry import Ray, angle_between_deg
+from gazerig.geometry import Plane, Ray, angle_between_deg
 from gazerig.geometry.rotations import FORWARD
-from gazerig.geometry.vectors import FloatArray
+from gazerig.geometry.vectors import FloatArray, dot
 from gazerig.synth.recordings import SCREEN_BOUNDS, SIDES, Recordings
 from gazerig.synth.recordings.columns import read_points
+from gazerig.synth.scene.placement import CAMERA_AXIS
 from gazerig.synth.streams import IndexArray
 from gazerig.train3d.sources.source import SHUT_MM, Columns, Truth, target_columns
 
@@ -17,8 +18,16 @@ WORN = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
 
 
 def planes_mm(recordings: Recordings, targets_mm: FloatArray, rows: IndexArray) -> FloatArray:
-    """The depth of every target, or NaN unless those of `rows` lie on a few planes."""
-    depths_mm = targets_mm[..., 2].round(1)
+    """The depth of every target, or NaN unless those of `rows` lie on a few planes.
+
+    It is from the screen or from the camera, whichever gives fewer.
+    """
+    planes = [
+        Plane(np.zeros(3), -CAMERA_AXIS),
+        *([recordings.screen.plane] if recordings.screen else []),
+    ]
+    options = (dot(plane.point_mm - targets_mm, plane.normal).round(1) + 0 for plane in planes)
+    depths_mm = min(options, key=lambda each: len(np.unique(each[rows])))
     is_planar = recordings.true_rays and len(np.unique(depths_mm[rows])) <= MOST_PLANES
     return depths_mm if is_planar else np.nan * depths_mm
 

@@ -79,6 +79,10 @@ class Recorded(Settings):
     def place(self) -> str:
         return f"the dataset {PurePath(self.folder).name}"
 
+    def scene_table(self) -> Table:
+        """For the report, which opens no dataset. Empty unless it was rendered."""
+        return scene.table() if (scene := self.open().scene) else {}
+
     def file_digests(self) -> dict[str, str]:
         """Who is in the other datasets decides who may train from this one."""
         others = {f"dataset {PurePath(f).name}": open_dataset(f).digest for f in self.tested_on}
