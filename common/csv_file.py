@@ -21,6 +21,7 @@ NUMBER = re.compile(
     r"[-+]?(?:\d+|\d{1,3}(?:([.,' ])\d{3})+(?=(?!\1)[.,]))?([.,])?\d*(?:e[-+]?\d+)?"
 )
 THOUSANDS_OR_DECIMALS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+FORMULA = re.compile(r"^(?=[=+@\t\r-])")
 MARK_NAMES = {".": "points", ",": "commas"}
 
 
@@ -67,13 +68,12 @@ def to_csv(table: pd.DataFrame, float_format: str = "%.7g", header: bool = True)
     """Text that a spreadsheet would run as a formula gets an apostrophe, or a path its `./`."""
     guarded = {
         str(name): table[name].str.replace(
-            r"^(?=[=+@\t\r-])", "./" if str(name).endswith("image") else "'", regex=True
+            FORMULA, "./" if str(name).endswith("image") else "'", regex=True
         )
         for name in table.select_dtypes(["object", "string"])
     }
-    return table.assign(**guarded).to_csv(
-        index=False, header=header, float_format=float_format, lineterminator="\n"
-    )
+    named = table.assign(**guarded).rename(columns=lambda name: FORMULA.sub("'", str(name)))
+    return named.to_csv(index=False, header=header, float_format=float_format, lineterminator="\n")
 
 
 def _header(path: Path, file: io.TextIOWrapper, key: str) -> tuple[list[str], str, int]:

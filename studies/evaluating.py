@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from gazerig.common.errors import InputError
 from gazerig.common.folders import write_whole
 from gazerig.common.settings import Table
 from gazerig.common.source_files import code_digests
-from gazerig.common.words import counted
+from gazerig.common.words import counted, listed
 from gazerig.geometry import Ray, angle_between_deg
 from gazerig.geometry.normalisation import normalise_rays, rough_origins_mm
 from gazerig.geometry.vectors import FloatArray, norm
@@ -39,6 +40,8 @@ from gazerig.train3d.sources.datasets import Recorded
 from gazerig.train3d.sources.source import Truth
 
 MOST_FILES, FRAMES_FOR_MISTAKES = 100, 2000
+MOST_ORIGIN_GAP = 0.7
+"""Of the distance to the eye. An origin that has slid along its ray stays within this."""
 
 
 class Scored(NamedTuple):
@@ -55,6 +58,8 @@ def evaluate(dataset: str | Path, predictions: Sequence[str | Path], out: str | 
     )
     if not 1 <= len(paths) <= MOST_FILES:
         raise InputError(f"give 1 to {MOST_FILES} files of predictions")
+    for path, other in (pair for pair in combinations(paths, 2) if pair[0].stem == pair[1].stem):
+        raise InputError(f"{path} and {other}: a file's stem names its arm; rename one of them")
     check_names("each file's stem", [FLOOR, *(path.stem for path in paths)])
     check_unreserved(path.stem for path in paths)
     data = Recorded(folder=str(Path(dataset).resolve()))
@@ -69,6 +74,10 @@ def evaluate(dataset: str | Path, predictions: Sequence[str | Path], out: str | 
         seen = _of_face(truth, rough_mm) if found.is_for_face else truth
         errors = with_quality(error_rows(found.tracked(recordings, rows, rough_mm), seen))
         notes = [_mistake(found, recordings, rows, rough_mm, seen)]
+        if found.unused:
+            notes.append(f"These columns are not scored: {listed(found.unused, 9)}.")
+        if found.origin_mm is not None:
+            notes.append(_far_origins(found.origin_mm[rows], rough_mm))
         if missing := len(rows) - len(found.rows):
             notes.append(f"It has no row for {counted(missing, 'frame')}, which count as lost.")
         errors.insert(0, "test_set", MAIN_TEST_SET)
@@ -129,7 +138,14 @@ def _mistake(
         return float(np.ma.masked_invalid(errors_deg).mean() or 0)
 
     size_px = recordings.screen.size_px if recordings.screen else (1, 1)
-    return likely_mistake(few, error_deg, np.array(size_px, float))
+    return likely_mistake(few, error_deg, np.array(size_px, float), rough_mm[some])
+
+
+def _far_origins(origin_mm: FloatArray, rough_mm: FloatArray) -> str:
+    gap = np.ma.median(np.ma.masked_invalid(norm(origin_mm - rough_mm) / norm(rough_mm)))
+    if not gap > MOST_ORIGIN_GAP:
+        return ""
+    return "Its origins are nowhere near the eyes; they should be in mm, in camera coordinates."
 
 
 def _run(path: Path, data: Recorded) -> Run:

@@ -8,6 +8,7 @@ from numpy import arcsin, arctan, arctan2, cos, cross, sin
 from gazerig.geometry import Camera, Ray, normalise, warp_crop
 from gazerig.geometry.normalisation import PAPER_CROPS, rough_origins_mm
 from gazerig.geometry.vectors import unrotate
+from gazerig.synth import Scene, label_frames
 from gazerig.testing import check_angles, check_normalisation, check_ray_to_screen, check_tracker
 
 
@@ -63,16 +64,26 @@ def test_right_code_passes():
     check_normalisation(lambda *given: np.float32(rotation(*map(np.float32, given))).tolist())
     check_ray_to_screen(pixel)
     check_tracker(tracker)
-    check_tracker(lambda captures: tracker(captures).direction)
+
+    class AtTheCamera:
+        def predict_batch(self, captures):
+            return np.array([-camera.unproject(points_px) for _, points_px, camera in captures])
+
+    check_tracker(AtTheCamera)
 
 
 def test_any_consistent_convention_passes_and_is_named():
     assert check_angles(to_direction, to_angles) == ("pitch", "radians", "up", "right")
     in_degrees = check_angles(
-        lambda yaw, pitch: to_direction(np.radians([-pitch, -yaw])),
+        lambda yaw=0, pitch=0: to_direction(np.radians([-pitch, -yaw])),
         lambda d: -np.degrees(to_angles(d))[::-1],
     )
     assert in_degrees == ("yaw", "degrees", "down", "left")
+
+
+def true_gaze(captures):
+    scene = Scene.load("nir", {"people.frames_each": 1})
+    return label_frames(scene, range(len(captures)), split="test").visual_axis
 
 
 def centred(frame, camera):
@@ -101,6 +112,7 @@ PIXELS = {
     "mirrored": lambda o, d, s: pixel(o, d, s) * (-1, 1) + (s.size_px[0], 0),
     "row and then": lambda *given: pixel(*given)[::-1],
     "origin's x and y": lambda o, d, s: pixel(o * (0, 0, 1), d, s),
+    "clamps": lambda o, d, s: np.clip(pixel(o, d, s), 0, np.subtract(s.size_px, 1)),
     "none of the usual": lambda *given: 1.01 * pixel(*given),
 }
 ANGLES = {
@@ -119,6 +131,8 @@ TRACKERS = {
     "focal length": lambda c: tracker(c, lambda _, camera: Camera(3679, camera.centre_px)),
     "size in pixels": lambda c: tracker(c, distance_mm=lambda p: 231_800 / np.ptp(p[:, 0])),
     "turn its answer back": lambda c: tracker(c, turned_back=False).direction,
+    "does not read": lambda c: np.tile([0, 0, -1], (len(c), 2, 1)),
+    "sign of x": lambda c: true_gaze(c) * (-1, 1, 1),
     "OpenGL": lambda c: tracker(c).direction * (1, -1, -1),
     "another rig": lambda c: np.zeros((len(c), 2, 3)),
 }

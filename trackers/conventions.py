@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
-from gazerig.geometry.vectors import FloatArray
+from gazerig.geometry.normalisation import look_along
+from gazerig.geometry.rotations import angles_from_direction, direction_from_angles
+from gazerig.geometry.vectors import FloatArray, unit, unrotate
 from gazerig.trackers.predictions import Predictions
 
 SEVERALFOLD = 3
@@ -19,20 +22,30 @@ def _flip(*signs: int) -> Undo:
     return lambda values: values * signs
 
 
-def _mistakes(found: Predictions, size_px: FloatArray) -> dict[str, Undo]:
+def _from_view(values: FloatArray, rough_mm: FloatArray) -> FloatArray:
+    """Directions or angles, turned back from a view that looks at the eye with the eyes level."""
+    looked_at_mm = rough_mm if values.shape[1] == 2 else rough_mm.mean(axis=1, keepdims=True)
+    view_from_cam = look_along(unit(looked_at_mm), rough_mm[:, :1] - rough_mm[:, 1:])
+    if values.shape[2] == 3:
+        return unrotate(view_from_cam, values)
+    direction = unrotate(view_from_cam, direction_from_angles(values[..., 1], values[..., 0]))
+    return np.stack(angles_from_direction(direction)[::-1], axis=-1)
+
+
+def _mistakes(found: Predictions, size_px: FloatArray, rough_mm: FloatArray) -> dict[str, Undo]:
     """In the order in which they are undone."""
     by_kind: dict[str, dict[str, Undo]] = {
         "angles": {
             "the angles are in radians": np.degrees,
             "pitch and yaw are swapped": lambda values: values[..., ::-1],
-            "the sign of pitch is flipped (up is positive)": _flip(-1, 1),
-            "the sign of yaw is flipped (the subject's left is positive)": _flip(1, -1),
+            "the sign of pitch is flipped (up should be positive)": _flip(-1, 1),
+            "the sign of yaw is flipped (the subject's left should be positive)": _flip(1, -1),
         },
         "directions": {
             "x and y are swapped": lambda values: values[..., [1, 0, 2]],
-            "the sign of x is flipped (it runs to the image's right)": _flip(-1, 1, 1),
-            "the sign of y is flipped (it runs down)": _flip(1, -1, 1),
-            "the sign of z is flipped (gaze toward the camera has z below 0)": _flip(1, 1, -1),
+            "the sign of x is flipped (it should run to the image's right)": _flip(-1, 1, 1),
+            "the sign of y is flipped (it should run down)": _flip(1, -1, 1),
+            "the sign of z is flipped (it should run away from the camera)": _flip(1, 1, -1),
         },
         "pixels": {
             "x and y are swapped": lambda values: values[..., ::-1],
@@ -43,16 +56,26 @@ def _mistakes(found: Predictions, size_px: FloatArray) -> dict[str, Undo]:
         },
     }
     eyes: dict[str, Undo] = {
-        "left and right are swapped (they are the subject's)": lambda v: v[:, ::-1]
+        "left and right are swapped (they should be the subject's)": lambda v: v[:, ::-1]
     }
-    return by_kind[found.kind] | (eyes if found.values.shape[1] == 2 else {})
+    view: dict[str, Undo] = {
+        "they are in the normalised view, not the camera's": partial(_from_view, rough_mm=rough_mm)
+    }
+    return (
+        by_kind[found.kind]
+        | (eyes if found.values.shape[1] == 2 else {})
+        | (view if found.kind != "pixels" else {})
+    )
 
 
 def likely_mistake(
-    found: Predictions, error_deg: Callable[[Predictions], float], size_px: FloatArray
+    found: Predictions,
+    error_deg: Callable[[Predictions], float],
+    size_px: FloatArray,
+    rough_mm: FloatArray,
 ) -> str:
     """A sentence, if undoing some mistakes would cut the error severalfold."""
-    mistakes, as_given = _mistakes(found, size_px), error_deg(found)
+    mistakes, as_given = _mistakes(found, size_px, rough_mm), error_deg(found)
 
     def undone(names: tuple[str, ...]) -> float:
         values = found.values
@@ -69,6 +92,6 @@ def likely_mistake(
     if not best or SEVERALFOLD * least > as_given:
         return ""
     return (
-        f"It looks as if {', and '.join(best)}. Undoing that would take the error from "
+        f"It looks as if {', and '.join(best)}. Undoing that would take the directions' error from "
         f"{as_given:.2f}° to {least:.2f}°. The figures here are for the file as it is."
     )

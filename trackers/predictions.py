@@ -1,5 +1,6 @@
 """A table of another tool's predictions, one row a frame."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
@@ -22,13 +23,16 @@ type Kind = Literal["directions", "angles", "pixels"]
 ORIGINS = [f"{side}_origin_{axis}_mm" for side in SIDES for axis in "xyz"]
 LAYOUTS: tuple[tuple[Kind, list[str]], ...] = (
     ("directions", [f"{side}_direction_{axis}" for side in SIDES for axis in "xyz"]),
-    ("angles", [f"{side}_{name}_deg" for side in SIDES for name in ("pitch", "yaw")]),
     ("directions", [f"direction_{axis}" for axis in "xyz"]),
     ("angles", ["pitch_deg", "yaw_deg"]),
     ("pixels", ["screen_x_px", "screen_y_px"]),
 )
 """The first that a table has any column of is the one that is read."""
-COLUMNS = {*ORIGINS, *(name for _, names in LAYOUTS for name in names)}
+LOOKS_PREDICTED = re.compile(
+    r"((left|right|gaze)_)?(origin|direction|screen)_[xyz].*|(pitch|yaw).*"
+)
+STAND_INS = (-1, -999, -9999)
+"""What some trackers write for a frame that they lost."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,14 @@ class Predictions:
     origin_mm: FloatArray | None
     rows: IndexArray
     """The dataset's rows that the table names."""
+    unused: list[str]
+    """Its columns that look like predictions, but are not scored."""
 
     @classmethod
     def read(cls, path: Path, recordings: Recordings) -> Self:
         if not path.is_file():
             raise InputError(f"{path}: no such file")
-        table = read_table(path, "image", ["image"], COLUMNS.__contains__)
+        table = read_table(path, "image", ["image"], LOOKS_PREDICTED.fullmatch)
         if not (found := [each for each in LAYOUTS if set(each[1]) & set(table)]):
             raise InputError(
                 f"{path}: has no column of predictions; give {{left,right}}_direction_{{x,y,z}}, "
@@ -68,7 +74,18 @@ class Predictions:
         values = spread(names, 3 if kind == "directions" else 2)
         if np.isnan(values).any(axis=2).all():
             raise InputError(f"{path}: has no prediction in any row")
-        return cls(kind, values, spread(ORIGINS, 3) if has_origins else None, rows)
+        first = table[names[0]]
+        is_odd = {
+            "angles": first.abs() > 90,
+            "pixels": first.isin(STAND_INS) & (first == table[names[1]]),
+        }
+        for line in table.index[is_odd[kind]] if kind in is_odd else ():
+            problem = f"{path}, line {line}: {names[0]} is {first[line]:g}"
+            raise InputError(problem, fix="leave a lost frame's cells empty")
+        # Beside rays, the pixels are only where those meet the screen.
+        used = {"image", *names, *(ORIGINS + LAYOUTS[-1][1]) * has_origins}
+        origin_mm = spread(ORIGINS, 3) if has_origins else None
+        return cls(kind, values, origin_mm, rows, [str(name) for name in table if name not in used])
 
     @property
     def is_for_face(self) -> bool:

@@ -69,7 +69,9 @@ def evaluate(
     with one_line_errors():
         from gazerig.studies import evaluating
 
-        _show(evaluating.evaluate(dataset, predictions, out))
+        results = evaluating.evaluate(dataset, predictions, out)
+        typer.echo(results.outline.title)
+        _show(results)
 
 
 def report(

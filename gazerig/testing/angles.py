@@ -1,6 +1,5 @@
 """The laws of pitch and yaw, whichever order, signs and unit a project gives them."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -41,7 +40,7 @@ def check_angles(to_direction: Callable[..., Any], to_angles: Callable[..., Any]
     camera coordinates. `to_angles` undoes it.
     """
     __tracebackhide__ = True
-    takes_pair = not _accepts(to_direction, 0.0, 0.0) or _accepts(to_direction, 0.0)
+    takes_pair = not _takes_two(to_direction)
 
     def direction(angles: FloatArray) -> FloatArray:
         case = {"angles": angles} if takes_pair else {"first": angles[0], "second": angles[1]}
@@ -58,18 +57,19 @@ def check_angles(to_direction: Callable[..., Any], to_angles: Callable[..., Any]
             raise broken("a direction has unit length", case, found, cause)
         if not np.allclose(ours, wanted, rtol=0, atol=TOLERANCE):
             cause = "it turns about the two axes in the other order, or takes two tangents"
+            if angle_between_deg(ours, wanted) < 0.1:
+                cause = "a constant, such as pi, is rounded"
             law = "pitch is the angle above the horizontal, whatever the yaw"
             raise broken(law, case, found, cause)
     _check_inverse(to_angles, turns, directions, convention)
     return convention
 
 
-def _accepts(function: Callable[..., Any], *arguments: float) -> bool:
+def _takes_two(to_direction: Callable[..., Any]) -> bool:
     try:
-        inspect.signature(function).bind(*arguments)
-    except TypeError:
+        return np.size(to_direction(0.0, 0.0)) == 3
+    except Exception:  # a function of one array fails on a number in many ways
         return False
-    return True
 
 
 def _convention(direction: Callable[[FloatArray], FloatArray]) -> Convention:

@@ -34,10 +34,15 @@ def answer(function: Callable[..., Any], case: Case, shape: tuple[int, ...]) -> 
     law = f"the answer is {' by '.join(map(str, shape))} finite numbers"
     try:
         with np.errstate(all="ignore"):
-            numbers = np.asarray(function(*deepcopy(list(case.values()))), float).squeeze()
+            given = function(*deepcopy(list(case.values())))
     except Exception as error:
         cause = "it expects other arguments; wrap it in a lambda that converts them"
         raise broken(law, case, f"It raised {error!r}", cause) from error
+    try:
+        numbers = np.asarray(given, float).squeeze()
+    except (TypeError, ValueError, RuntimeError) as error:
+        cause = "NumPy cannot read it; wrap it in a lambda that returns an array"
+        raise broken(law, case, f"It gave a {type(given).__name__}", cause) from error
     if numbers.shape != shape:
         raise broken(law, case, f"It gave the shape {numbers.shape}", "it returns something else")
     if not np.isfinite(numbers).all():

@@ -30,7 +30,7 @@ SCREENS = [
     _turned(-15, 10, 90),
 ]
 EYES_MM = np.array([[0.0, 0, 600], [-70, 40, 500]])
-PLACES = np.array([[0.5, 0.5], [0.125, 0.25], [0.9003, 0.8007]])
+PLACES = np.array([[0.5, 0.5], [0.125, 0.25], [0.9003, 0.8007], [-0.2, 1.3]])
 CASES: list[Case] = [
     {"origin_mm": eye_mm, "direction": unit(point_mm - eye_mm), "screen": screen}
     for screen in SCREENS
@@ -74,6 +74,7 @@ BLUNDERS: dict[str, Callable[[FloatArray, Any, Screen], Any]] = {
     "it gives the row and then the column": lambda p, n, s: p[::-1],
     "the width and height are swapped": lambda p, n, s: p / n * n[::-1],
     "it counts from the screen's middle": lambda p, n, s: p - n / 2,
+    "it clamps the point to the screen": lambda p, n, s: np.clip(p, 0, n),
     "it gives millimetres": lambda p, n, s: p / n * _size_mm(s),
     "it gives shares of the screen": lambda p, n, s: p / n,
     "it takes pixels to be square": lambda p, n, s: p / n * _size_mm(s) * (n / _size_mm(s))[0],

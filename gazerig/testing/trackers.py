@@ -1,5 +1,6 @@
 """A tracker's answer must not depend on how the same light was turned into pixels."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,13 +9,16 @@ import numpy as np
 
 from gazerig.geometry import Camera, Ray, angle_between_deg
 from gazerig.geometry.rotations import head_rotation
-from gazerig.geometry.vectors import FloatArray, norm
-from gazerig.synth import Scene, render_frames
+from gazerig.geometry.vectors import FloatArray, norm, unit
+from gazerig.synth import Labels, Scene, render_frames
 from gazerig.synth.recordings import Capture
-from gazerig.testing.blame import broken
+from gazerig.testing.blame import Case, broken
 from gazerig.trackers.answers import read_answer
 
-FRAMES = 12
+FRAMES = 16
+OPPOSITE, LEAST_VARIANCE = -0.7, 1e-3
+"""A correlation; and the variance below which an answer says too little to have one."""
+NOISY = "or it is only noisy, and needs a larger tolerance_deg"
 
 
 class Recapture(NamedTuple):
@@ -66,15 +70,17 @@ RECAPTURES = [
 ]
 
 
-def check_tracker(
-    f: Callable[[list[Capture]], Any], scene: Scene | None = None, tolerance_deg: float = 0.5
-) -> None:
+def check_tracker(f: Any, scene: Scene | None = None, tolerance_deg: float = 0.5) -> None:
     """Check `f(captures)`, which gives (frames, eyes, 3) directions or a `Ray`.
+
+    It may also be a class or an object with `predict_batch`, which is not calibrated.
 
     The frames are of `scene`, by default `nir`, without its lens distortion. Answers may move by
     `tolerance_deg` on average, and origins by the same angle as seen from the camera.
     """
     __tracebackhide__ = True
+    own = f() if inspect.isclass(f) else f
+    f = getattr(own, "predict_batch", own)
     rig = (scene or Scene.load("nir")).changed({"rig.distortion": [], "people.frames_each": 1})
     frames = render_frames(rig, range(FRAMES), split="test")
     captures = list(map(Capture, frames.images, frames.labels.detection_px, frames.cameras))
@@ -85,6 +91,7 @@ def check_tracker(
     if np.nanmedian(first.direction[..., 2]) > 0:
         cause = "it runs from the target to the eye, or z is OpenGL's"
         raise broken("gaze runs toward the camera's side", plain, "Most have z above 0", cause)
+    _check_follows_gaze(first.direction, frames.labels, plain)
 
     for recapture in RECAPTURES:
         case = {name: getattr(recapture, name) for name in ("roll_deg", "margin_px", "zoom")}
@@ -105,7 +112,27 @@ def check_tracker(
                 and known_deg.mean() > tolerance_deg
             ):
                 found = f"{name} moved by {known_deg.mean():.2f}° on average"
-                raise broken(recapture.law, case, found, recapture.cause)
+                raise broken(recapture.law, case, found, f"{recapture.cause}; {NOISY}")
+
+
+def _check_follows_gaze(direction: FloatArray, labels: Labels, case: Case) -> None:
+    """It need not be accurate, so only a fixed answer or a clearly opposite one fails."""
+    law, kept = "the answer follows the gaze", np.isfinite(direction[..., 0])
+    if not np.ptp(direction[kept], axis=0).any():
+        raise broken(law, case, "It is the same for every eye", "it does not read the frames")
+    # From the line to the camera, or the head's place would count as gaze.
+    ours, true = (
+        each[kept] + unit(labels.iris_mm[kept]) for each in (direction, labels.visual_axis)
+    )
+    for axis, name in enumerate("xy"):
+        (spread, together), (_, true_spread) = np.cov(ours[:, axis], true[:, axis])
+        if together < OPPOSITE * np.sqrt(max(spread, LEAST_VARIANCE) * true_spread):
+            raise broken(
+                law,
+                case,
+                f"Its {name} falls as the true one rises",
+                f"the sign of {name} is flipped",
+            )
 
 
 def _rays(f: Callable[[list[Capture]], Any], captures: list[Capture]) -> Ray:

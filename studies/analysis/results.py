@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gazerig.common.errors import InputError
+from gazerig.geometry import Ray, angle_between_deg
 from gazerig.studies.analysis.comparisons import Comparison, compare
 from gazerig.studies.analysis.measuring import Clusters, kept_by_both, measure_all
 from gazerig.studies.analysis.parameters import explained
@@ -21,6 +22,7 @@ from gazerig.studies.plan.schema import Outline
 from gazerig.studies.statistics import Estimate, Measured, estimate, measure
 from gazerig.studies.store.folder import StudyFolder
 
+UNLEARNT_SHARE = 0.5
 ByMetric = dict[str, dict[int, Measured]]
 """And then by seed."""
 
@@ -188,6 +190,20 @@ class Results:
     def pooled(self, arm: str, test_set: str = MAIN_TEST_SET) -> pd.DataFrame:
         tables = [r.errors[r.errors["test_set"] == test_set] for r in self._by_arm[arm]]
         return pd.concat(tables, ignore_index=True)
+
+    def guess_deg(self, arm: str) -> float:
+        """The error of always answering with the mean direction; NaN without the true eyes."""
+        table = self.pooled(arm)
+        ends_mm = (
+            table[[f"{end}_{axis}_mm" for axis in "xyz"]].to_numpy(float)
+            for end in ("true_origin", "target")
+        )
+        directions = Ray.through(*ends_mm).direction
+        return float(angle_between_deg(directions, directions.mean(axis=0)).mean())
+
+    def has_not_learnt(self, arm: str) -> bool:
+        is_poor = self.estimate(arm).value > UNLEARNT_SHARE * self.guess_deg(arm)
+        return self.arms[arm][0].run.trains and is_poor
 
     def by_person(self, arm: str) -> pd.Series:
         """The mean angle error of each person of the main test set, if they have several frames."""

@@ -13,7 +13,7 @@ from gazerig.common.settings import Table, flatten, read_toml, show
 from gazerig.implicit.config import Viewing
 from gazerig.studies.plan.study import BUILTIN_STUDIES, PRESETS
 from gazerig.synth.scene import BUILTIN_SCENES, Scene
-from gazerig.synth.scene.population import REAL_EYES, People
+from gazerig.synth.scene.population import REAL_EYES
 from gazerig.train3d.config import Calibration, Network, Training
 
 STUDY_GUIDE = """
@@ -90,8 +90,9 @@ def _scene(name: str) -> str:
 
 def _keys(settings: BaseModel) -> Iterator[tuple[str, str, str]]:
     for key, field in type(settings).model_fields.items():
-        value = settings.spread(key) if isinstance(settings, People) and key in REAL_EYES else None
-        yield key, _toml(value or getattr(settings, key)), str(field.description).replace("`", "")
+        meaning = str(field.description).replace("`", "")
+        real = f" Real eyes have {_toml(REAL_EYES[key])}." if key in REAL_EYES else ""
+        yield key, _toml(getattr(settings, key)), meaning + real
 
 
 def _toml(value: Any) -> str:

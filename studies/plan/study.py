@@ -113,7 +113,9 @@ class Study:
         if not is_trained and outline.seeds > 1:
             notes.append("seeds: nothing is trained, so every seed gives the same results")
         notes += (
-            () if is_trained or base.settings.dataset else _for_training(merge(written, changed))
+            ()
+            if is_trained or base.settings.dataset
+            else _for_training(merge({} if is_stored else written, changed))
         )
         notes += [note for plan in plans.values() for note in plan.notes]
         return cls(

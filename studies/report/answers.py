@@ -1,5 +1,6 @@
 """Answering a study's questions in words, from its numbers."""
 
+import math
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -57,9 +58,13 @@ def answers(results: Results) -> Iterator[Answer]:
 def _decided(answer: Answer, found: Comparison, results: Results) -> Answer:
     if (least := answer.question.smallest_effect) is None:
         return replace(answer, next_step=NO_PRICE_ADVICE) if found.verdict == UNSHOWN else answer
+    price = f"It must gain {with_unit(found.metric, f'{least:g}')} to be worth it."
+    answer = replace(answer, sentence=f"{answer.sentence} {price}")
+    if results.has_not_learnt(found.arm) and results.has_not_learnt(found.against):
+        step = "Neither arm has learnt much yet; raise train.samples."
+        return replace(answer, verdict=f"{UNDECIDED.capitalize()}.", next_step=step)
     decision = decide(found, least)
-    price = f"The smallest effect worth paying for is {with_unit(found.metric, f'{least:g}')}."
-    answer = replace(answer, verdict=f"{decision.capitalize()}.", details=(price, *answer.details))
+    answer = replace(answer, verdict=f"{decision.capitalize()}.")
     if decision != UNDECIDED:
         return answer
     if found.verdict == LOSES_MORE:
@@ -77,6 +82,8 @@ def _decided(answer: Answer, found: Comparison, results: Results) -> Answer:
         plan.people_factor > 1
     )
     step = f"{' and '.join(needs)} should settle it, if the effect is as measured."
+    if math.isnan(found.difference.low):
+        step = f"{plan.seeds} seeds are the fewest that can settle it."
     return replace(answer, next_step=step, command=_command(results, runs[0], plan))
 
 

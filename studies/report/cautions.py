@@ -18,6 +18,7 @@ FAST_FALL = 0.1
 def cautions(results: Results) -> Iterator[str]:
     yield from _about_predictions(results)
     yield from _few_people(results)
+    yield from _not_learnt(results)
     yield from _still_learning(results)
     yield from _ideal_eyes(results)
     yield from _different_tests(results)
@@ -29,6 +30,14 @@ def cautions(results: Results) -> Iterator[str]:
 def _about_predictions(results: Results) -> Iterator[str]:
     for arm, runs in results.arms.items():
         yield from (f"{arm}: {note}" for note in runs[0].record.get("notes", ()))
+
+
+def _not_learnt(results: Results) -> Iterator[str]:
+    if arms := [arm for arm in results.arms if results.has_not_learnt(arm)]:
+        yield (
+            "These arms have over half the error of always guessing the mean direction, which is "
+            f"{results.guess_deg(arms[0]):.1f}°: {listed(arms, 12, '; ')}. Raise train.samples."
+        )
 
 
 def _still_learning(results: Results) -> Iterator[str]:

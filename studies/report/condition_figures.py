@@ -57,7 +57,7 @@ def screen(results: Results, axes: Axes, arm: str = "") -> None:
     known = np.concatenate([each.ravel() for each in maps.values()])
     arm = arm or next(iter(results.arms))
     cells(axes, maps[arm], ANGLE, Normalize(np.nanmin(known), np.nanmax(known)))
-    axes.set(title=short(arm, 40), xticks=[], yticks=[], xlabel="The screen, as its viewer sees it")
+    axes.set(title=short(arm, 40), xticks=[], yticks=[], xlabel="Angle error (°) over the screen")
     axes.spines[:].set_visible(False)
 
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from gazerig.studies.analysis.results import Results
-from gazerig.studies.metrics import METRICS, ORIGIN_METRICS, quantity
+from gazerig.studies.metrics import METRICS, ORIGIN_METRICS, base_metric, quantity
 from gazerig.studies.plan.arms import FLOOR, ROUGH
 from gazerig.studies.report.marks import (
     ANGLE,
@@ -35,7 +35,10 @@ def means(results: Results, axes: Axes, metric: str = ANGLE) -> None:
         axes.plot(value, row, "o", color=colour_of[arm], markersize=4)
     name_rows(axes, arms)
     axes.set_xlabel(axis_label(metric))
-    axes.set_xlim(min(0, axes.get_xlim()[0]) if METRICS[metric.partition("@")[0]].limits[0] else 0)
+    low, high = axes.get_xlim()
+    axes.set_xlim(
+        min(1.05 * low, 0) if METRICS[base_metric(metric)].limits[0] else 0, max(1.05 * high, 0)
+    )
 
 
 def errors(results: Results, axes: Axes, metric: str = ANGLE, rows: Sequence[str] = ()) -> None:
@@ -81,7 +84,7 @@ def people(results: Results, axes: Axes) -> None:
         lanes = row + np.linspace(-0.25, 0.25, len(errors_deg))
         axes.plot(errors_deg, lanes, ".", color=colour_of[arm], alpha=0.7, markersize=4)
     name_rows(axes, arms)
-    axes.set(xlabel="Each person's mean angle error (°)", xlim=(0, None))
+    axes.set(xlabel="A person's error (°)", xlim=(0, 1.05 * axes.get_xlim()[1]))
 
 
 def means_panels(results: Results) -> Panels:

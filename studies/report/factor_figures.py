@@ -20,6 +20,7 @@ from gazerig.studies.report.marks import (
     LINES,
     axis_label,
     cells,
+    legend_name,
     line_styles,
     palette,
     plain_numbers,
@@ -47,7 +48,7 @@ def sweep(results: Results, axes: Axes, metric: str = ANGLE) -> None:
         rows = sorted((places[n], *results.estimate(arm, metric)) for n, arm in lines[name].items())
         points = pd.DataFrame(rows, columns=["x", "value", "low", "high"])
         points["low"] = np.maximum(points["low"], is_log * points["value"] / LOG_RATIO)
-        style = {"color": colour, "linestyle": line, "label": short(name, 50) or None}
+        style = {"color": colour, "linestyle": line, "label": legend_name(name) or None}
         with_intervals(axes, points, place, len(colour_of), style)
     for name in REFERENCE_NAMES if metric in ORIGIN_METRICS else ():
         if np.isfinite(level := results.estimate(name, metric).value):

@@ -39,7 +39,10 @@ FIGURES: dict[str, tuple[Callable[[Results], Panels], str]] = {
         "Mean angle error against the gaze angle, the head's pose and the distance, where they "
         "vary. Each point has an equal share of the eyes, and its bar is a 95% interval.",
     ),
-    "screen": (condition_figures.screen_panels, "Mean angle error (°) by where the target is."),
+    "screen": (
+        condition_figures.screen_panels,
+        "Mean angle error (°) by where the target is, as the viewer sees the screen.",
+    ),
     "people": (distribution_figures.people_panels, "Each dot is one test person, over all seeds."),
     "distances": (
         distribution_figures.distances_panels,

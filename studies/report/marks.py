@@ -71,6 +71,11 @@ def short(name: str, width: int = 30) -> str:
     return textwrap.fill(tight, width + 5, max_lines=3, placeholder="…", break_on_hyphens=False)
 
 
+def legend_name(name: str) -> str:
+    """Matplotlib leaves out a label that starts with an underscore."""
+    return re.sub("^_", " _", short(name, 40))
+
+
 def axis_label(metric: str) -> str:
     text = label(metric)
     return f"{text[0].upper()}{text[1:]} ({unit_of(metric)})"
@@ -83,7 +88,7 @@ def line_styles(
     colour_of = colours(results)
     lines = dict(zip(arms, cycle(LINES), strict=False))
     return {
-        name: {"color": colour_of[name], "linestyle": line, "label": short(name, 50)}
+        name: {"color": colour_of[name], "linestyle": line, "label": legend_name(name)}
         for name, line in (lines | (FLOOR_LINES if references else {})).items()
     }
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from gazerig.common.errors import InputError
 from gazerig.geometry import Plane, Ray
 from gazerig.studies.analysis.results import Results
 from gazerig.studies.report.marks import short, some, vectors
@@ -28,7 +29,10 @@ def _with_origins(results: Results, arm: str) -> pd.DataFrame:
 
 def rays(results: Results, axes: Axes, arm: str = "") -> None:
     """A few of an arm's rays and the true ones, from the side."""
-    table = _with_origins(results, arm := arm or next(iter(results.arms)))
+    arms = [name for name in results.arms if len(_with_origins(results, name))]
+    if (arm := arm or arms[0]) not in arms:
+        raise InputError(f"{arm} gives no origins, and so no rays", key="arm")
+    table = _with_origins(results, arm)
     to_target = vectors(table, "target_{}_mm") - vectors(table, "true_origin_{}_mm")
     by_pitch = np.argsort(to_target[:, 1] / to_target[:, 2], kind="stable")
     rows = table.iloc[by_pitch[(np.linspace(0.03, 0.97, RAYS_SHOWN) * len(table)).astype(int)]]

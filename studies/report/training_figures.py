@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
+from gazerig.common.errors import InputError
 from gazerig.studies.analysis.parameters import ANATOMY, explained, explained_name, read_out
 from gazerig.studies.analysis.results import Results
 from gazerig.studies.report.marks import against_truth, line_styles, plain_numbers, short, some
@@ -37,7 +38,7 @@ def parameters(
     """A measure of each test eye, against what a linear map reads from its fitted parameters."""
     errors = _first_errors(results, arm := arm or _most_telling(results))
     if (pair := read_out(errors)) is None:
-        raise ValueError(f"{arm} has no personal parameters, or too few test people")
+        raise InputError(f"{arm} has no personal parameters, or too few test people")
     against_truth(axes, pair[0][measure], pair[1][measure])
     share = explained(errors).get(explained_name(measure))
     title = "does not vary" if share is None else f"{max(share, 0):.0%} explained"

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from gazerig.common.errors import InputError
 from gazerig.common.settings import Table, flatten
 from gazerig.implicit.viewed import CELL_DEG
 from gazerig.studies.analysis.results import Results
@@ -96,8 +97,10 @@ def fitted_parameters(results: Results) -> Iterator[Sheet]:
 
 def fitted(results: Results, axes: Axes, parameter: str = "kappa_nasal_deg", arm: str = "") -> None:
     """Each test eye's fitted parameter against the true one, for a pupil-glint tracker."""
-    having = (name for name in results.arms if f"fitted_{parameter}" in _eyes(results, name))
-    eyes, title = _eyes(results, arm := arm or next(having)), FITTED[parameter]
+    arms = [name for name in results.arms if f"fitted_{parameter}" in _eyes(results, name)]
+    if (arm := arm or next(iter(arms), "")) not in arms:
+        raise InputError(f"no such arm has fitted it; those that have: {arms}", key=parameter)
+    eyes, title = _eyes(results, arm), FITTED[parameter]
     against_truth(axes, eyes[parameter], eyes[f"fitted_{parameter}"])
     axes.set(title=short(arm, 18), xlabel=f"True {title[0].lower()}{title[1:]}", ylabel="Fitted")
 

@@ -238,7 +238,7 @@ def test_targets_given_as_scene_keys_are_all_shown(plan, keys, count):
 def test_people_with_too_few_frames_for_a_regressions_true_parameters_are_reported(run):
     results = run("tracker.kind=regression test.people.frames_each=2")
     assert not any(sheet.rows for sheet in viewing.fitted_parameters(results))
-    assert viewing.fitted_against_true(results) is None
+    assert not viewing.fitted_panels(results).draws
 
 
 @pytest.mark.parametrize(("points", "shape"), [(20, (5, 4)), (6, (3, 2)), ((7, 1), (7, 1))])

@@ -102,6 +102,8 @@ def test_an_undecided_answer_gives_a_command_that_plans_the_larger_study(results
     def stop(folder, study, queued):
         raise Planned(folder.path, study.runs)
 
+    assert "Neither arm has learnt" in next(answers(results)).next_step
+    monkeypatch.setattr("gazerig.studies.analysis.results.UNLEARNT_SHARE", 10)
     step, folder, runs = planned()
     assert (step[:7], folder, {run.seed for run in runs}) == (
         "3 seeds",
@@ -110,7 +112,7 @@ def test_an_undecided_answer_gives_a_command_that_plans_the_larger_study(results
     )
     monkeypatch.setattr("gazerig.studies.report.answers.settling", lambda *_: Settling(4, 2))
     step, folder, runs = planned()
-    assert step.startswith("4 seeds and 24 test people")
+    assert step.startswith("4 seeds")
     assert folder != results.folder.path
     assert {run.test_data["main"].test_size(run.test.samples) for run in runs} == {(192, 24)}
 
@@ -173,6 +175,21 @@ def test_the_conditions_have_intervals_and_the_map_has_each_targets_error(result
     errors = results.pooled("plain")
     top_right_deg = errors["angle_error_deg"][errors["sample"] % 12 == 3].mean()
     assert axes.images[0].get_array()[0, 3] == pytest.approx(top_right_deg, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "keywords", "problem"),
+    [
+        ("sweep", {}, "needs a factor"),
+        ("rays", {"arm": "dim"}, "'dim' is not one of: plain"),
+        ("conditions", {"column": "eye"}, "^column"),
+        ("cumulative", {"metric": "p95_angle_error_deg"}, "^metric"),
+        ("fitted", {}, "no such arm has fitted"),
+    ],
+)
+def test_a_plot_says_what_it_lacks(results, name, keywords, problem):
+    with pytest.raises(InputError, match=problem):
+        getattr(plots, name)(results, Figure().subplots(), **keywords)
 
 
 def test_a_notebook_shows_tables(results):

@@ -10,7 +10,9 @@ import pytest
 from commands import contents, gazerig
 from gazerig import evaluate, read_study
 from gazerig.geometry import Ray
+from gazerig.geometry.normalisation import look_along
 from gazerig.geometry.rotations import direction_from_angles
+from gazerig.geometry.vectors import rotate, unit
 from gazerig.studies.report.cautions import cautions
 from gazerig.synth import InputError, Scene
 from gazerig.synth.recordings import SIDES, Recordings
@@ -82,15 +84,19 @@ def test_each_layout_gives_the_planted_error(score, labels):
         vector=labels[["image"]].join(
             pd.DataFrame(face, columns=[f"direction_{a}" for a in "xyz"])
         ),
-        truth=labels,
+        among_labels=labels.merge(angles(labels, 4)),
         pixels=pixels(labels),
     )
-    planted = {"eyes": 1, "face": 2, "vector": 3, "truth": 0, "pixels": 0}
+    planted = {"eyes": 1, "face": 2, "vector": 3, "among_labels": 4, "pixels": 0}
     for arm, error_deg in planted.items():
         assert results.estimate(arm).value == pytest.approx(error_deg, abs=1e-3)
     assert results.estimate("rays", "origin_error_mm").value == pytest.approx(5)
     assert results.compare("eyes", "face").difference == pytest.approx([-1] * 3, abs=1e-3)
     assert not list(cautions(results))
+    in_metres = score(mine=directions(labels).join(origins / 1000).assign(pitch=0))
+    assert ["pitch." in note or "nowhere near" in note for note in cautions(in_metres)] == [
+        True
+    ] * 2
 
 
 def test_errors_are_broken_down_by_condition_and_person(score, labels):
@@ -121,7 +127,15 @@ def flipped(table, pattern):
     return table.assign(**-table.filter(regex=pattern))
 
 
+def normalised(labels):
+    eyes_mm = [labels.filter(like=f"{side}_ray_origin").to_numpy() for side in SIDES]
+    view = look_along(unit(eyes_mm[0] + eyes_mm[1]), eyes_mm[0] - eyes_mm[1])
+    seen = rotate(view, direction_from_angles(labels["face_yaw_deg"], labels["face_pitch_deg"]))
+    return labels[["image"]].join(pd.DataFrame(seen, columns=[f"direction_{a}" for a in "xyz"]))
+
+
 MISTAKES = {
+    "normalised view": normalised,
     "radians": lambda true: (t := angles(true, 1)).assign(**np.radians(t.filter(like="_deg"))),
     "pitch and yaw are swapped": lambda true: angles(true, 1).set_axis(
         ["image", "yaw_deg", "pitch_deg"], axis=1
@@ -183,6 +197,7 @@ def test_a_recording_needs_only_its_table(score, labels, tmp_path):
         (lambda t: pd.concat([t, t[:1]]), "also on line"),
         (lambda t: t.drop(columns="yaw_deg"), "lacks the column yaw_deg"),
         (lambda t: t.set_axis(["image", "pitch", "yaw"], axis=1), "no column of predictions"),
+        (lambda t: t.assign(pitch_deg=-999), "cells empty"),
         (lambda t: t.assign(yaw_deg=np.nan), "no prediction in any row"),
     ],
 )

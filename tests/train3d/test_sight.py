@@ -155,12 +155,12 @@ def test_mirrored_frames_are_known_by_their_targets(model, tmp_path):
 def test_a_camera_may_be_on_its_side_or_upside_down_but_points_not_swapped(
     tracker, clean, roll_deg
 ):
-    rolled = {"rig.camera_roll_deg": roll_deg, "rig.image_px": [640, 640]}
+    rolled = {"rig.camera_roll_deg": roll_deg, "rig.image_px": [1150, 1150]}
     captures, targets_mm = recording(SCENE.changed(rolled), count=20)
     gaze = tracker.predict_batch(captures)
     assert not gaze.dropped
     upright_deg = np.nanmean(errors_deg(tracker.predict_batch(clean[0]), clean[1])[:20])
-    assert np.nanmean(errors_deg(gaze, targets_mm)) < upright_deg + 1
+    assert np.nanmean(errors_deg(gaze, targets_mm)) < upright_deg + 0.5
     swapped = [capture._replace(eye_points_px=capture.eye_points_px[::-1]) for capture in captures]
     assert "ok" not in tracker.predict_batch(swapped).status
 

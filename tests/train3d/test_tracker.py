@@ -295,6 +295,7 @@ def test_screen_pixels_go_in_and_come_out(model, tmp_path, monkeypatch):
     targets_px = [(1440 * x - 0.5, 900 * y - 0.5) for y in (0.1, 0.5, 0.9) for x in (0.1, 0.5, 0.9)]
     labels = labels.filter(regex="^image|^..?_px|detection")
     labels.to_csv("later/labels.csv")
+    Path("later/screen.toml").unlink()
     shutil.copytree("later", "calibration")
     labels.join(pd.DataFrame(2 * targets_px, columns=["target_x_px", "target_y_px"])).to_csv(
         "calibration/labels.csv"
