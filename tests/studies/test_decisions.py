@@ -22,6 +22,12 @@ from gazerig.studies.statistics import measure
 from gazerig.studies.store.folder import StudyFolder
 from gazerig.synth import InputError
 
+DESK = """
+rig = { focal_px = 2400, image_px = [1280, 1024], camera_pitch_deg = 20 }
+screen = { size_mm = [598, 336], centre_mm = [0, -190, 0] }  # too wide to come much nearer
+head = { distance_mm = [480, 800], x_mm = [-70, 70] }
+people.frames_each = 500
+"""
 STUDY = """
 origins = true
 people.frames_each = 1
@@ -197,7 +203,7 @@ def test_a_notebook_shows_tables(results):
 
 
 def test_the_collection_study_plans_for_a_rig_of_ones_own(tmp_path):
-    (tmp_path / "desk.toml").write_text("screen.size_mm = [598, 336]\npeople.frames_each = 500")
+    (tmp_path / "desk.toml").write_text(DESK)
     study = Study.load("collection", None, {"scene": str(tmp_path / "desk.toml")})
     runs = {run.arm: run for run in study.runs}
     assert not study.notes
