@@ -135,7 +135,7 @@ def _mistake(
     def error_deg(changed: Predictions) -> float:
         rays, _ = as_rays(changed.tracked(recordings, np.arange(len(some)), rough_mm[some]), eye_mm)
         errors_deg = angle_between_deg(rays.direction, truth.target_mm[some] - eye_mm)
-        return float(np.ma.masked_invalid(errors_deg).mean() or 0)
+        return float(np.ma.filled(np.ma.masked_invalid(errors_deg).mean(), np.inf))
 
     size_px = recordings.screen.size_px if recordings.screen else (1, 1)
     return likely_mistake(few, error_deg, np.array(size_px, float), rough_mm[some])

@@ -112,11 +112,8 @@ class Study:
         notes = [*_overruled(outline, written, from_preset, changed)]
         if not is_trained and outline.seeds > 1:
             notes.append("seeds: nothing is trained, so every seed gives the same results")
-        notes += (
-            ()
-            if is_trained or base.settings.dataset
-            else _for_training(merge({} if is_stored else written, changed))
-        )
+        if not (is_trained or base.settings.dataset):
+            notes += _for_training(changed if is_stored else merge(written, changed))
         notes += [note for plan in plans.values() for note in plan.notes]
         return cls(
             _resolved(base.settings, layered, from_preset, arms),

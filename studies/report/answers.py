@@ -78,9 +78,8 @@ def _decided(answer: Answer, found: Comparison, results: Results) -> Answer:
         )
         return replace(answer, next_step=step)
     people = f"{plan.people_factor * found.spread.people:,} test people"
-    needs = [counted(plan.seeds, "seed")] * (plan.seeds > found.seeds) + [people] * (
-        plan.people_factor > 1
-    )
+    grown = {counted(plan.seeds, "seed"): plan.seeds > found.seeds, people: plan.people_factor > 1}
+    needs = [text for text, is_more in grown.items() if is_more]
     step = f"{' and '.join(needs)} should settle it, if the effect is as measured."
     if math.isnan(found.difference.low):
         step = f"{plan.seeds} seeds are the fewest that can settle it."
@@ -89,8 +88,8 @@ def _decided(answer: Answer, found: Comparison, results: Results) -> Answer:
 
 def _command(results: Results, run: Run, plan: Settling) -> str:
     """None can add people to a dataset."""
-    words, out = ["gazerig", "study", str(results.folder.resolved)], str(results.folder.path)
-    words += [f"--seeds={plan.seeds}"]
+    words = ["gazerig", "study", str(results.folder.resolved), f"--seeds={plan.seeds}"]
+    out = str(results.folder.path)
     if plan.people_factor > 1:
         if isinstance(data := run.test_data[MAIN_TEST_SET], Recorded):
             return ""
