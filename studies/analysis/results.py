@@ -195,7 +195,7 @@ class Results:
         """The error of always answering with the mean direction; NaN without the true eyes."""
         table = self.pooled(arm)
         ends_mm = (
-            table[[f"{end}_{axis}_mm" for axis in "xyz"]].to_numpy(float)
+            table.reindex(columns=[f"{end}_{axis}_mm" for axis in "xyz"]).to_numpy(float)
             for end in ("true_origin", "target")
         )
         directions = Ray.through(*ends_mm).direction
