@@ -166,6 +166,21 @@ def mirrored(poses, n, direction):
     return turn @ start_mm + poses.head.position_mm[n], turn @ leaving
 
 
+def test_the_kernel_draws_the_cornea_that_the_labels_solve(scene):
+    rig = scene(CARICATURE, noise=False)
+    frames, cornea = (
+        render_frames(rig, range(8), masks=True, distance=True),
+        draw_poses(rig, range(8)).cornea,
+    )
+    for n, camera in enumerate(frames.cameras):
+        rows, columns = np.nonzero(ndimage.binary_erosion(frames.masks[n] == Part.IRIS))
+        points_mm = (
+            camera.unproject(np.c_[columns, rows]) * frames.distance_mm[n, rows, columns, None]
+        )
+        off_mm = np.abs(cornea.level_mm2(points_mm)[n]).min(axis=0) / (2 * 7.8)
+        assert np.quantile(off_mm, 0.95) < 0.002
+
+
 def test_a_glint_shows_exactly_where_it_has_a_label(scene):
     frames = render_frames(scene({"people.blinks": 0.4}), range(60), masks=True)
     labelled = np.isfinite(frames.labels.glint_px[..., 0]).sum(axis=(1, 2))
