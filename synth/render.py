@@ -25,9 +25,10 @@ from gazerig.synth.people.poses import Poses, draw_poses
 from gazerig.synth.scene import Scene
 from gazerig.synth.scene.lens import pixel_grid, undistorted_grid
 from gazerig.synth.stage import Stage
-from gazerig.synth.stage.casting import Picture, cast, viewports
+from gazerig.synth.stage.casting import cast, viewports
 from gazerig.synth.stage.glints import Glints
 from gazerig.synth.stage.memo import Memo
+from gazerig.synth.stage.processing import processed
 from gazerig.synth.streams import IndexArray, Split
 
 COARSEST_MM_PER_PX = 2.0
@@ -102,9 +103,20 @@ def render_crops(
             fine = pixel_grid(2 * size.width_px + 2, 2 * size.height_px + 2)
             pixels = (fine / 2 - 0.75).astype(np.float32)
             filter_px2 = np.maximum(filter_px2 - HALVING_VARIANCE_PX2 * shrink**2, 0)
-        options = {"threads": threads, "device": device, "memo": memo}
-        grey = _draw(glints, name, cam_from_px, filter_px2, pixels[None], **options).grey
-        return _halved(grey) if is_coarse else grey
+        elif scene.rig.is_processed and (stretch := scene.usual_mm_per_px / size.mm_per_px) > 1:
+            # Compression works on the sensor's pixels, so these are drawn, and stretched after.
+            pixels, filter_px2, shrink = (
+                _stretched_grid(size, stretch),
+                0 * shrink,
+                shrink * stretch,
+            )
+        ports = viewports(stage, cam_from_px, filter_px2, f"{name} noise")
+        options: dict[str, Any] = {"threads": threads, "device": device, "memo": memo}
+        image = cast(stage, glints.reflections, ports, pixels[None], **options).image
+        image = _halved(image) if is_coarse else image
+        if scene.rig.is_processed:
+            return processed(stage, image, shrink, (size.width_px, size.height_px), threads)
+        return image
 
     face = draw("face", views.face[:, None], sizes.face)[:, 0]
     return Crops(draw("eyes", views.eyes, sizes.eye), face, views, stage.poses)
@@ -129,20 +141,15 @@ def render_frames(
         pixels = np.stack([undistorted_grid(rig, tuple(centre)) for centre in centres_px])
     else:
         pixels = pixel_grid(*rig.image_px)[None]
-    cam_from_px = _from_pixels(camera.focal_px, camera.centre_px)
-    grey, parts, distance_mm = _draw(
-        glints,
-        "frame",
-        cam_from_px,
-        0.0,
-        pixels,
-        parts=masks,
-        distance=distance,
-        threads=threads,
-        device=device,
+    views = viewports(stage, _from_pixels(camera.focal_px, camera.centre_px), 0.0, "frame noise")
+    options: dict[str, Any] = {"threads": threads, "device": device}
+    image, parts, distance_mm = cast(
+        stage, glints.reflections, views, pixels, parts=masks, distance=distance, **options
     )
+    if rig.is_processed:
+        image = processed(stage, image, np.ones((len(stage), 1)), rig.image_px, threads)
     return Frames(
-        grey[:, 0], parts[:, 0] if masks else None, distance_mm[:, 0] if distance else None, glints
+        image[:, 0], parts[:, 0] if masks else None, distance_mm[:, 0] if distance else None, glints
     )
 
 
@@ -171,20 +178,9 @@ def _halved(grey: Array) -> Array:
     return xp.astype((sums + 32) // 64, xp.uint8)
 
 
-def _draw(
-    glints: Glints,
-    name: str,
-    cam_from_px: FloatArray,
-    filter_px2: FloatArray | float,
-    pixels: Floats,
-    **options: Any,
-) -> Picture:
-    """Cast each of the stage's colour channels, with noise of its own."""
-    stage, pictures = glints.stage, []
-    for channel in range(len(stage.channels)):
-        views = viewports(stage, cam_from_px, filter_px2, f"{name} noise {channel}")
-        pictures.append(cast(stage, glints.reflections, views, pixels, channel=channel, **options))
-    if len(pictures) == 1:
-        return pictures[0]
-    greys = [picture.grey for picture in pictures]
-    return pictures[0]._replace(grey=array_namespace(*greys).stack(greys, axis=-1))
+def _stretched_grid(size: CropSize, stretch: float) -> Floats:
+    """Fewer and larger pixels that cover the same crop."""
+    size_px = np.array([size.width_px, size.height_px])
+    counts = np.ceil(size_px / stretch).astype(int)
+    pitch = (size_px / counts)[:, None, None]
+    return ((pixel_grid(*counts.tolist()) + 0.5) * pitch - 0.5).astype(np.float32)

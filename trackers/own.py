@@ -16,7 +16,7 @@ from gazerig.geometry.vectors import dot
 from gazerig.synth.recordings import Capture
 from gazerig.trackers.answers import read_answer
 from gazerig.trackers.protocol import Method, rough_origin_mm
-from gazerig.train3d.sight.looking import in_batches
+from gazerig.train3d.frames import in_batches
 from gazerig.train3d.sources.source import Footage, Shown, Track, Tracked
 
 KEY = "tracker.kind"

@@ -19,18 +19,18 @@ COLUMNS = [
 ]
 POINT, STATUS = ["screen_x_px", "screen_y_px"], [f"{side}_status" for side in SIDES]
 HEADERS = [
-    ",".join(["image", *COLUMNS, *point, *status]) + "\n"
+    ",".join([*names, *COLUMNS, *point, *status]) + "\n"
+    for names in (["image"], ["image", "frame"], ["time_s"])
     for point in ([], POINT)
     for status in ([], STATUS)
 ]
 """A table with any other has a user's own columns."""
 
 
-def write_rays(path: Path, images: pd.Series, gaze: Gaze, screen: Screen | None) -> None:
+def write_rays(path: Path, frame_names: pd.DataFrame, gaze: Gaze, screen: Screen | None) -> None:
     numbers = np.concatenate([gaze.rays.origin_mm, gaze.rays.direction], axis=-1)
-    table = pd.DataFrame(numbers.reshape(len(images), -1), columns=COLUMNS)
-    table.insert(0, "image", images.str.replace("\\", "/").to_numpy())
+    table = pd.DataFrame(numbers.reshape(len(frame_names), -1), columns=COLUMNS)
     if screen:
         table[POINT] = gaze.on_screen(screen)
     table[STATUS] = gaze.status
-    write_whole(path, to_csv(table))
+    write_whole(path, to_csv(frame_names.reset_index(drop=True).join(table)))

@@ -16,12 +16,13 @@ from gazerig.synth.recordings import Recordings
 from gazerig.synth.recordings.frame_checks import check_targets
 from gazerig.synth.screen_file import read_screen
 from gazerig.train3d.calibration import by_frame
-from gazerig.train3d.frames import CaptureLike
+from gazerig.train3d.finder.following import Completer
+from gazerig.train3d.frames import CaptureLike, in_batches
 from gazerig.train3d.model_file import Model
 from gazerig.train3d.personal.file import PersonalCalibration
 from gazerig.train3d.personal.fitting import CalibrationFrames
 from gazerig.train3d.sight.judging import OK, UnseenError
-from gazerig.train3d.sight.looking import Sighted, in_batches
+from gazerig.train3d.sight.looking import Sighted
 from gazerig.train3d.sight.mirroring import SkinCheck
 from gazerig.train3d.tracker import Gaze, PoorCalibrationWarning, UncalibratedWarning
 
@@ -35,6 +36,7 @@ class Tracker:
         self.calibration: PersonalCalibration | None = None
         self.skin_check = SkinCheck("")
         self._unchecked_frames = 0
+        self._with_eye_points = Completer(model)
 
     @classmethod
     def load(
@@ -54,12 +56,12 @@ class Tracker:
             warnings.warn(message, PoorCalibrationWarning, stacklevel=2)
         return tracker
 
-    def predict(self, frame: np.ndarray, eye_points_px: ArrayLike, camera: Camera) -> Gaze:
-        """One frame, with (2, 2) eye points: the subject's left eye first.
+    def predict(self, frame: np.ndarray, eye_points_px: ArrayLike | None, camera: Camera) -> Gaze:
+        """One frame, with (2, 2) eye points: the subject's left eye first. None has them found.
 
         Input that cannot be used raises `InputError`. An eye that cannot be seen does not.
         """
-        sighted = self._sight([(frame, eye_points_px, camera)])
+        sighted = self._sight([self._with_eye_points((frame, eye_points_px, camera))])
         for error in (e for e in sighted.dropped.values() if not isinstance(e, UnseenError)):
             raise error
         if self._unchecked_frames == 0 or self.skin_check.doubt:
@@ -74,7 +76,7 @@ class Tracker:
         """A frame that cannot be used gets NaN rays, and its reason in `dropped`."""
         found: list[tuple[np.ndarray, ...]] = [(np.empty((0, 2, 2, 3)), np.empty((0, 2), object))]
         dropped, first = dict[int, str](), 0
-        for some in in_batches(captures):
+        for some in in_batches(map(self._with_eye_points, captures)):
             self._check_not_mirrored(sighted := self._sight(some))
             found.append(self._track(sighted))
             dropped |= {first + row: error.reason for row, error in sighted.dropped.items()}

@@ -1,6 +1,6 @@
 """From a camera's frames to the network's inputs, refusing what would give a made-up ray."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,9 +28,12 @@ LEAST_FORWARD = 0.25  # about 75° off the axis
 FACE_DISTANCES_MM = (100, 5000)
 STAND_IN_RAYS = unit(np.array([[0.05, 0, 1], [-0.05, 0, 1]]))
 NETWORK_FIELDS = 5
+BATCH_FRAMES, BATCH_BYTES = 256, 100_000_000
 
 
-type CaptureLike = tuple[np.ndarray | str | PathLike[str], ArrayLike, Camera]
+type FrameLike = np.ndarray | str | PathLike[str] | InputError
+"""An error stands for a frame that is already known to be of no use."""
+type CaptureLike = tuple[FrameLike, ArrayLike | None, Camera]
 
 
 class Cropped(NamedTuple):
@@ -67,9 +70,7 @@ def crop_each(
 
     def cut(row: int) -> Cropped:
         (frame, _, camera), points_px = captures[row], points[row]
-        image = to_grey(
-            read_image(Path(frame)) if isinstance(frame, str | PathLike) else np.asarray(frame)
-        )
+        image = grey_frame(frame)
         if isinstance(points_px, InputError):
             raise points_px
         check_framing(image.shape[::-1], points_px, camera)
@@ -106,6 +107,26 @@ def crop_each(
         lambda share: results.update((row, _attempt(cut, row)) for row in rows[share]), len(rows)
     )
     return [results[row] for row in rows]
+
+
+def grey_frame(frame: FrameLike) -> np.ndarray:
+    if isinstance(frame, InputError):
+        raise frame
+    return to_grey(
+        read_image(Path(frame)) if isinstance(frame, str | PathLike) else np.asarray(frame)
+    )
+
+
+def in_batches[T: CaptureLike](captures: Iterable[T]) -> Iterator[list[T]]:
+    some, held_bytes = list[T](), 0
+    for capture in captures:
+        some.append(capture)
+        held_bytes += getattr(capture[0], "nbytes", 0)
+        if len(some) == BATCH_FRAMES or held_bytes > BATCH_BYTES:
+            yield some
+            some, held_bytes = [], 0
+    if some:
+        yield some
 
 
 def to_inputs(crops: list[Cropped]) -> Inputs:

@@ -13,6 +13,7 @@ from torch import nn
 from gazerig.common.errors import InputError
 from gazerig.common.tensor_file import Arrays, read_tensors, write_tensors
 from gazerig.train3d.config import Network
+from gazerig.train3d.finder.network import Finder
 from gazerig.train3d.network import GazeNetwork, build_network
 from gazerig.train3d.personal.checks import Usual
 from gazerig.train3d.sight.familiar import Familiar
@@ -20,9 +21,9 @@ from gazerig.train3d.sight.judging import Sight
 from gazerig.train3d.sight.viewer import Viewer
 from gazerig.train3d.sources.identity import Known
 
-FORMATS = ("gazerig-model-1", "gazerig-model-2", "gazerig-model-3")
+FORMATS = ("gazerig-model-1", "gazerig-model-2", "gazerig-model-3", "gazerig-model-4")
 MODEL_NAME = "model.safetensors"
-NETWORK, VIEWER, FAMILIAR = "", "viewer:", "familiar:"
+NETWORK, VIEWER, FAMILIAR, FINDER = "", "viewer:", "familiar:", "finder:"
 """Before the arrays' names. A model keeps the viewer that its limits were set with."""
 
 
@@ -32,6 +33,16 @@ class Model:
     sight: Sight
     usual: Usual
     known: Known = field(default_factory=Known)
+    finder: Finder | None = None
+    """`gazerig train` gives a model one, from format 4 on. A study does not."""
+
+    def needed_finder(self) -> Finder:
+        if not self.finder:
+            raise InputError(
+                "these frames have no eye points, and this model has no eye finder",
+                fix="train a model with gazerig train, or give the points in a dataset's table",
+            )
+        return self.finder
 
     @cached_property
     def digest(self) -> str:
@@ -43,6 +54,8 @@ class Model:
         if familiar := self.sight.familiar:
             arrays |= {VIEWER + name: each for name, each in _arrays(self.sight.viewer).items()}
             arrays |= {FAMILIAR + name: each for name, each in vars(familiar).items()}
+        if self.finder:
+            arrays |= {FINDER + name: each for name, each in _arrays(self.finder).items()}
         metadata = {
             "format": FORMATS[-1],
             "network": self.network.config.model_dump_json(),
@@ -71,7 +84,9 @@ class Model:
         else:
             sight = Sight()
         usual = Usual.model_validate_json(metadata.get("usual", "{}"))
-        return cls(network, sight, usual, Known.model_validate_json(metadata.get("known", "{}")))
+        known = Known.model_validate_json(metadata.get("known", "{}"))
+        finder = _loaded(Finder(), weights) if (weights := _part(arrays, FINDER)) else None
+        return cls(network, sight, usual, known, finder)
 
 
 def model_path(path: str | Path) -> Path:

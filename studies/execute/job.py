@@ -135,7 +135,7 @@ def _learn(study: StudyFolder, runs: list[Run], memo: Memo | None) -> Generator[
     trained = yield from train_in_turns(
         run.data, run.network, run.train, run.seed, checkpoint, memo
     )
-    record["frames_dropped"] = len(trained.dropped)
+    record["frames_dropped"] = len(trained.data.dropped)
     record["weights"] = sum(parameter.numel() for parameter in trained.model.network.parameters())
     record["precision"] = "bfloat16" if trained.model.network.trains_in_bfloat16 else "float32"
     record["train_seconds"], record["render_seconds"] = trained.seconds, trained.render_seconds

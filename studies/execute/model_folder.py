@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,6 +23,7 @@ from gazerig.synth.recordings import Recordings
 from gazerig.synth.scene import Scene, is_scene
 from gazerig.synth.scene.camera_file import read_cameras
 from gazerig.train3d.config import EXTRA_JITTER
+from gazerig.train3d.finder.teaching import finder_samples, teach_finder
 from gazerig.train3d.model_file import MODEL_NAME
 from gazerig.train3d.sources.datasets import Recorded, is_flat
 from gazerig.train3d.sources.scenes import Rendered
@@ -81,6 +82,11 @@ class TrainingJob:
     def recordings(self) -> Recordings | None:
         return self.source.open() if isinstance(self.source, Recorded) else None
 
+    @property
+    def samples(self) -> int:
+        """That the gaze network and then the eye finder see."""
+        return self.recipe.train.samples + finder_samples(self.recipe.train)
+
     def run(self, folder: Path, seed: int, on_progress: Callable[[int], None]) -> Trained:
         network, config = self.recipe.network, self.recipe.train
         pick_device(config)  # before the folder is made
@@ -102,9 +108,16 @@ class TrainingJob:
             text = tomli_w.dumps(settings)
             checkpoint = unfinished / f"{digest_of(text)}.checkpoint"
             trained = train(self.source, network, config, seed, on_progress, checkpoint)
+            torch.set_num_threads(1)
+            finder = teach_finder(
+                trained.data,
+                finder_samples(config),
+                seed,
+                lambda done: on_progress(config.samples + done),
+            )
             write_whole(folder / "settings.toml", text)
             write_whole(folder / "curve.csv", to_csv(pd.DataFrame(trained.curve)))
-            trained.model.save(folder / MODEL_NAME)
+            replace(trained.model, finder=finder).save(folder / MODEL_NAME)
             shutil.rmtree(unfinished, ignore_errors=True)
         return trained
 

@@ -159,7 +159,8 @@ IN_SCENES = (
     ),
     Idle(
         "rig.read_noise_grey rig.shot_noise_grey rig.blur_px rig.exposure rig.aperture_mm "
-        "rig.focus_mm rig.glint_gain rig.bright_pupil detector",
+        "rig.focus_mm rig.glint_gain rig.bright_pupil rig.room_light rig.tone_curve "
+        "rig.motion_blur_px rig.jpeg_quality detector",
         lambda s, r, _: r.tracker.is_given_points,
         "exact features need no image, unlike tracker.features = measured",
     ),
@@ -170,7 +171,13 @@ IN_SCENES = (
     ),
     Idle("screen.size_px", lambda *_: True, "only a rendered dataset's screen.toml takes it"),
     Idle("rig.focus_mm", lambda s, *_: not s.rig.aperture_mm, "rig.aperture_mm is 0"),
+    Idle("rig.lights_mm", lambda s, *_: s.rig.room_shares[0] == 1, "rig.room_light is 1"),
     Idle("rig.glint_gain", lambda s, *_: not s.rig.glints, "rig.glints is false"),
+    Idle(
+        "rig.glint_gain rig.bright_pupil",
+        lambda s, *_: s.rig.room_shares[0] == 1,
+        "the room gives all the light; lower rig.room_light",
+    ),
     Idle(
         "rig.bright_pupil",
         lambda s, *_: not _can_glow(s),

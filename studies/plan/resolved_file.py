@@ -9,7 +9,7 @@ import tomli_w
 from gazerig.common.digests import text_digest
 from gazerig.common.settings import Table
 
-KIND, FORMAT, NAME = "study", 3, "study.toml"
+KIND, FORMAT, NAME = "study", 4, "study.toml"
 FIRST_LINE = b"# Every setting of this study, as gazerig ran it.\n"
 LAST_LINE = b"# The end. Digest of the above: "
 

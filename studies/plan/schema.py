@@ -93,11 +93,13 @@ class Condition(Trainable, Sources):
 
     @model_validator(mode="after")
     def _check_tracker(self) -> Self:
-        if self.tracker.uses_features and not (self.rig.glints and self.rig.spectrum == "infrared"):
+        if self.tracker.uses_features and not (
+            self.rig.has_glints and self.rig.spectrum == "infrared"
+        ):
             raise InputError(
                 f"the {self.tracker.name} needs glints, in infrared",
                 key="tracker.kind",
-                fix="set rig.glints and rig.spectrum",
+                fix="set rig.glints, rig.spectrum and rig.room_light",
             )
         if not self.tracker.model:  # planning checks that against the file's own network
             self.tracker.check(self.network, self.calibration, self.viewing)

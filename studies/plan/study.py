@@ -32,7 +32,7 @@ from gazerig.studies.plan.sizes import USUAL_TEST_PEOPLE, check_test_frames, che
 from gazerig.synth.scene import Scene
 from gazerig.synth.scene.camera_file import read_cameras
 from gazerig.synth.scene.population import EYE_KEYS
-from gazerig.synth.scene.stored import current_eyes
+from gazerig.synth.scene.stored import current_keys
 from gazerig.train3d.config import Testing
 
 BUILTIN_STUDIES = Path(__file__).parent.parent / "builtin"
@@ -66,7 +66,7 @@ class Study:
                 "last line yourself, remove the first too"
             )
         if is_stored := source.name == NAME and read_marker(source.parent)[0] == KIND:
-            written = current_eyes(written, source.parent, KIND)
+            written = current_keys(written, source.parent, KIND)
         changed = _layer(anchor_paths(nest(changes or {}), Path())) | (
             {"preset": preset} if preset else {}
         )

@@ -55,6 +55,11 @@ def _described(data: Data, people: int) -> dict[str, str]:
         return {"Frames": data.place, "People": f"{people:,} in all" if people else ""}
     camera, screen, eyes = data.rig, data.screen, data.people
     lights = f"{counted(len(camera.lights_mm), 'light')} at {show(camera.lights_mm)} mm"
+    least, most = camera.room_shares
+    if most:
+        lights = (
+            "The room's" if least == 1 else f"{lights}, and {least:.0%} to {most:.0%} room light"
+        )
     size_mm = f"{screen.size_mm[0]:g}×{screen.size_mm[1]:g} mm"
     kind = "ideal" if eyes.has_ideal_eyes else "imperfect"
     return {

@@ -12,7 +12,7 @@ from gazerig.common.folders import write_whole
 from gazerig.common.images import is_whole_png
 from gazerig.common.settings import Table, merge
 from gazerig.studies.plan.run import Run
-from gazerig.synth.scene.stored import IDEAL_EYES
+from gazerig.synth.scene.stored import IDEAL_EYES, NO_ROOM
 from gazerig.train3d.config import Network
 
 Record = dict[str, Any]
@@ -54,9 +54,9 @@ class RunFolder:
         """None if the file is missing or damaged."""
         with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
             table = json.loads(self.settings.read_bytes())
-            table["data"] = _with_eyes(table["data"])
+            table["data"] = _as_meant(table["data"])
             table["test_data"] = {
-                name: _with_eyes(d) for name, d in dict(table["test_data"]).items()
+                name: _as_meant(d) for name, d in dict(table["test_data"]).items()
             }
             return Run.model_validate(table | {"network": Network.stored(table["network"])})
         return None
@@ -111,9 +111,11 @@ class RunFolder:
         return "it was interrupted; run the study again"
 
 
-def _with_eyes(data: Table) -> Table:
+def _as_meant(data: Table) -> Table:
     """A stored scene spells out every key that there was."""
-    return merge(IDEAL_EYES, data) if "people" in data else data
+    if "people" not in data:
+        return data
+    return merge(IDEAL_EYES, {} if "tone_curve" in data["rig"] else NO_ROOM, data)
 
 
 def _digest(path: Path) -> str:

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import njit, types
-from numba.core import cgutils
+from numba import njit
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -81,16 +80,3 @@ def unpack(_context: Any, row: Any, like: Any) -> Any:
         return builder.load(pointer, align=4)
 
     return like(row, like), load
-
-
-@intrinsic(prefer_literal=True)
-def stack_floats(_context: Any, count: Any) -> Any:
-    """Scratch memory on the stack. No array can overlap it, so loops that write it vectorise."""
-
-    def allocate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
-        element = context.get_value_type(types.float32)
-        pointer = cgutils.alloca_once(builder, element, size=count.literal_value)
-        pointer.align = 64
-        return pointer
-
-    return types.CPointer(types.float32)(count), allocate

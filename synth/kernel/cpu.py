@@ -3,14 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import carray
 
 from gazerig.synth.kernel.compiler import (
     SOURCE_DIGEST,
     Bytes,
     Floats,
     entry_point,
-    stack_floats,
     unpack,
 )
 from gazerig.synth.kernel.face import Baked, base_height, relief
@@ -25,32 +23,51 @@ from gazerig.synth.kernel.surface import (
     keep_guide,
     trace_face,
 )
-from gazerig.synth.kernel.tile import ROWS, SEARCH
+from gazerig.synth.kernel.tile import tile_layout
 
 TILE_PIXELS = 256
-TILE_FLOATS = ROWS * TILE_PIXELS
+CACHE_LINE_BYTES = 64
+
+
+def cast(
+    frames: Floats,
+    baked: Baked,
+    lights: Floats,
+    views: Floats,
+    pixels: Floats,
+    width: int,
+    image: Bytes,
+    parts: Bytes,
+    distance_mm: Floats,
+) -> None:
+    """Draw each view of each frame. The outputs are (frames, views, pixels).
+
+    `pixels` is (1 or frames, 2, pixels), in rows of `width`. A colour takes three of `image`.
+    """
+    layout = tile_layout(TILE_PIXELS, image.shape[2] // pixels.shape[2])
+    # Stale columns are computed on too, so each starts as a plain number.
+    floats = np.ones((layout.itemsize + CACHE_LINE_BYTES) // 4, np.float32)
+    tile = np.frombuffer(floats, layout, 1, -floats.ctypes.data % CACHE_LINE_BYTES)
+    cast_tiles(tile, frames, baked, lights, views, pixels, width, image, parts, distance_mm)
 
 
 def _entry_points(digest: str) -> tuple[Callable[..., None], ...]:
     @entry_point
-    def cast(
+    def cast_tiles(
+        scratch: np.ndarray,
         frames: Floats,
         baked: Baked,
         lights: Floats,
         views: Floats,
         pixels: Floats,
         width: int,
-        grey: Bytes,
+        image: Bytes,
         parts: Bytes,
         distance_mm: Floats,
     ) -> None:
-        """Draw each view of each frame. The outputs are (frames, views, pixels).
-
-        `pixels` is (1 or frames, 2, pixels), in rows of `width`.
-        """
         _ = digest
-        tile = carray(stack_floats(TILE_FLOATS), (ROWS, TILE_PIXELS))
-        tile[:, :] = 1
+        tile = scratch[0]
+        channels = len(tile.tone)
         height, rows_each = pixels.shape[2] // width, max(TILE_PIXELS // width, 1)
         room = np.empty((height // 2 + 2, GUIDE_ROWS, TILE_PIXELS), np.float32)
         for n, v in np.ndindex(views.shape[:2]):
@@ -60,7 +77,7 @@ def _entry_points(digest: str) -> tuple[Callable[..., None], ...]:
             # Down one strip after another, so that each search starts from the one above.
             for left in range(0, width, TILE_PIXELS):
                 across = min(TILE_PIXELS, width - left)
-                tile[SEARCH] = 0
+                tile.search[0] = 0
                 for guide in range(len(guides)):
                     first = guide_row(guide, len(guides), height) * width + left
                     run = slice(first, first + across)
@@ -74,8 +91,9 @@ def _entry_points(digest: str) -> tuple[Callable[..., None], ...]:
                     first, count = top * width + left, rows * across
                     run = slice(first, first + count)
                     trace_face(frame, baked, view, us[run], vs[run], tile, known)
-                    shade_tile(frame, view, lights[n], count, tile)
-                    outputs = grey[n, v][run], parts[n, v][run], distance_mm[n, v][run]
+                    shade_tile(frame, baked, view, lights[n], count, tile)
+                    values = slice(channels * first, channels * (first + count))
+                    outputs = image[n, v][values], parts[n, v][run], distance_mm[n, v][run]
                     read_out(frame, view, tile, first, *outputs)
 
     @entry_point
@@ -88,7 +106,7 @@ def _entry_points(digest: str) -> tuple[Callable[..., None], ...]:
                 x, y = point[0], point[1]
                 point[2] = -base_height(frame.shape, x, y) - relief(frame, baked, x, y)
 
-    return cast, lift_onto_skin
+    return cast_tiles, lift_onto_skin
 
 
-cast, lift_onto_skin = _entry_points(SOURCE_DIGEST)
+cast_tiles, lift_onto_skin = _entry_points(SOURCE_DIGEST)

@@ -6,20 +6,22 @@ from typing import NamedTuple
 from gazerig.synth.kernel.compiler import Real, inline
 from gazerig.synth.kernel.lids import locate
 from gazerig.synth.kernel.maths import (
+    blend,
     bump,
     clamp,
     contrast,
     dot,
     edge,
     gaussian_edge,
+    grey,
     line,
-    mix,
     noise,
+    scaled,
     smooth,
     square,
 )
 from gazerig.synth.kernel.optics import BallHit, IrisHit
-from gazerig.synth.kernel.records import Eye, Frame, Lids, Vec
+from gazerig.synth.kernel.records import Colour, Eye, Frame, Lids, Vec
 from gazerig.synth.kernel.skin import waxy
 
 IRIS_FIBRE_CONTRAST = 0.16
@@ -37,13 +39,13 @@ CONTACT_SHADOW_FADE_PER_MM = 1 / 1.1
 
 
 class Iris(NamedTuple):
-    tone: Real
+    tone: Colour
     pupil: Real
     """The share of the pixel that is pupil."""
 
 
 class Ball(NamedTuple):
-    tone: Real
+    tone: Colour
     """Of the sclera, or of the flesh in the corners."""
     shade: Real
     """From the lids, on whatever is here."""
@@ -76,7 +78,7 @@ def shade_iris(eye: Eye, hit: IrisHit, blur: Real, optical_blur: Real) -> Iris:
     texture = texture + COLLARETTE_BRIGHTNESS * collarette - CRYPT_DARKNESS * crypts
     texture -= LIMBUS_DARKNESS * rim
     light = 0.55 + 0.45 * approach
-    return Iris(mix(eye.iris_tone * texture * light, eye.pupil_tone, pupil), pupil)
+    return Iris(blend(scaled(eye.iris_tone, texture * light), grey(eye.pupil_tone), pupil), pupil)
 
 
 @inline
@@ -95,16 +97,17 @@ def shade_ball(frame: Frame, eye: Eye, lids: Lids, start: Vec, hit: BallHit, blu
     # The caruncle fills the inner corner, and flesh whatever else the eyeball leaves open.
     place = locate(lids, start.x, start.y)
     from_inner_corner = (place.outward + 1.0) * lids.half_width * frame.skin.fineness
-    caruncle = edge(3.4 - from_inner_corner + 0.12 * square(place.above_corners), blur + 0.15)
+    into_caruncle = frame.skin.caruncle_width - from_inner_corner
+    caruncle = edge(into_caruncle + 0.12 * square(place.above_corners), blur + 0.15)
     flesh = max(caruncle, edge(0.3 - inside_sclera, blur + 0.3))
     mound = bump(square(from_inner_corner - 2.0) * 0.6 + square(place.above_corners) * 0.8)
-    flesh_tone = frame.skin.flesh_tone * (0.62 + 0.16 * mound + 0.08 * ripples)
+    flesh_tone = scaled(frame.skin.flesh_tone, 0.62 + 0.16 * mound + 0.08 * ripples)
 
     under_upper = smooth(1.0 + place.above_upper * UPPER_LID_SHADOW_FADE_PER_MM)
     contact = smooth(1.0 - place.inside * CONTACT_SHADOW_FADE_PER_MM)
     sclera = (1.0 - cornea) * (1.0 - flesh)
     return Ball(
-        mix(eye.sclera_tone * light * texture, flesh_tone, flesh),
+        blend(scaled(eye.sclera_tone, light * texture), flesh_tone, flesh),
         (1.0 - UPPER_LID_SHADOW_DARKNESS * under_upper) * (1.0 - CONTACT_SHADOW_DARKNESS * contact),
         cornea,
         edge(inside_limbus, math.sqrt(blur * blur + square(LIMBUS_SD_MM))),

@@ -109,7 +109,7 @@ def lid_height(frame: Frame, x: Real, y: Real) -> Real:
     """The lids wrap the eyeball, and reach further toward the nose than toward the temple."""
     radius = frame.left_lids.radius if x > 0.0 else frame.right_lids.radius
     outward = abs(x) - frame.shape.eye_x
-    outward *= 0.9 if outward > 0.0 else 0.72
+    outward *= frame.shape.outer_wrap if outward > 0.0 else frame.shape.inner_wrap
     down = y * (0.88 if y > 0.0 else 0.97)
     squared_sine = (outward * outward + down * down) / (radius * radius)
     # Close to a sphere, but it falls on past the rim, where a square root would stop.

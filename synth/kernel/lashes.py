@@ -12,8 +12,6 @@ from gazerig.synth.kernel.records import Lids, Skin, Vec
 LASH_SPACING_MM = 0.9
 LASH_SD_MM = 0.045
 LASH_DARKNESS = 0.5  # beside the eyebrows' hair
-LASH_ROOT_COVERAGE = 0.32
-LOWER_LASH_DENSITY = 0.45  # times an upper row's
 
 
 class Row(NamedTuple):
@@ -32,6 +30,8 @@ class Lashes(NamedTuple):
     straight: Row
     lower: Row
     density: Real
+    lower_share: Real
+    roots: Real
 
 
 @inline
@@ -53,6 +53,8 @@ def lashes_at(skin: Skin, lids: Lids, place: LidPlace, x: Real, direction: Vec) 
         Row(outward_mm + 0.4, rise, length * (lift - 0.55), 0.8 * sweep, key + 1.0),
         Row(outward_mm, drop, length * (0.5 - 0.35 * shift_up), 0.8 * sweep, key + 2.0),
         skin.lash_density * inner * outer,
+        skin.lower_lashes,
+        skin.lash_line,
     )
 
 
@@ -79,11 +81,11 @@ def row_coverage(row: Row, blur: Real) -> Real:
 
 @inline
 def upper_coverage(lashes: Lashes, blur: Real) -> Real:
-    roots = LASH_ROOT_COVERAGE * line(lashes.curled.rise - 0.25, 0.35, blur)
+    roots = lashes.roots * line(lashes.curled.rise - 0.25, 0.35, blur)
     rows = row_coverage(lashes.curled, blur) + row_coverage(lashes.straight, blur)
     return lashes.density * (rows + roots)
 
 
 @inline
 def lower_coverage(lashes: Lashes, blur: Real) -> Real:
-    return LOWER_LASH_DENSITY * lashes.density * row_coverage(lashes.lower, blur)
+    return lashes.lower_share * lashes.density * row_coverage(lashes.lower, blur)

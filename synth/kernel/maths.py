@@ -1,11 +1,11 @@
-"""Vectors, soft edges and noise."""
+"""Vectors, colours, soft edges and noise."""
 
 import math
 
 import numpy as np
 
 from gazerig.synth.kernel.compiler import Real, Whole, inline
-from gazerig.synth.kernel.records import Vec
+from gazerig.synth.kernel.records import Colour, Vec
 
 
 @inline
@@ -56,6 +56,21 @@ def clamp(value: Real, low: Real, high: Real) -> Real:
 @inline
 def mix(a: Real, b: Real, share_of_b: Real) -> Real:
     return a + (b - a) * share_of_b
+
+
+@inline
+def grey(tone: Real) -> Colour:
+    return Colour(tone, tone, tone)
+
+
+@inline
+def tinted(a: Colour, b: Colour) -> Colour:
+    return Colour(a.x * b.x, a.y * b.y, a.z * b.z)
+
+
+@inline
+def blend(a: Colour, b: Colour, share_of_b: Real) -> Colour:
+    return along(a, minus(b, a), share_of_b)
 
 
 @inline

@@ -13,6 +13,10 @@ class Vec(NamedTuple):
     z: Real
 
 
+Colour = Vec
+"""Red, green and blue. A grey picture takes the first alone."""
+
+
 def vec(array: np.ndarray) -> Vec:
     return Vec(array[..., 0], array[..., 1], array[..., 2])
 
@@ -33,28 +37,43 @@ class Shape(NamedTuple):
     nose_length: Real
     nose_width: Real
     cheek_height: Real
+    inner_wrap: Real
+    outer_wrap: Real
+    """How closely the lids follow the eyeball back to each corner; at 1, as a sphere would."""
 
 
 class Skin(NamedTuple):
-    tone: Real
-    flesh_tone: Real
-    """Of the lid margins, the caruncle and the lips."""
-    hair_tone: Real
-    background_tone: Real
+    tone: Colour
+    flesh_tone: Colour
+    """Of the lid margins and the caruncle."""
+    lip_tint: Colour
+    hair_tone: Colour
+    background_tone: Colour
     fineness: Real
     """Textures and markings are this many times finer than usual."""
     gloss: Real
     mottle: Real
     wrinkles: Real
+    socket_darkness: Real
+    corner_darkness: Real
+    caruncle_width: Real
+    overhang: Real
+    """How far the lashes, and any hood, stand out from the upper lid to shade the eye."""
     eyebrow_y: Real
     eyebrow_arch: Real
     eyebrow_thickness: Real
     eyebrow_density: Real
     crease_height: Real
     crease_depth: Real
+    hollow: Real
+    """Darkness of the skin that turns in under the brow, above the crease."""
     lash_length: Real
     lash_lift: Real
     lash_density: Real
+    lower_lashes: Real
+    """Their density, over an upper row's."""
+    lash_line: Real
+    """Coverage by the upper lashes' roots."""
     pattern: Real
     """A whole number that picks this person's textures."""
 
@@ -116,8 +135,8 @@ class Eye(NamedTuple):
     iris_depth: Real
     pupil: PupilShape
     pupil_depth: Real
-    sclera_tone: Real
-    iris_tone: Real
+    sclera_tone: Colour
+    iris_tone: Colour
     pupil_tone: Real
     pattern: Real
 
@@ -136,11 +155,43 @@ class Spectacles(NamedTuple):
     rim_width: Real
     squareness: Real
     tone: Real
+    rim_gloss: Real
+    lens_radius: Real
+    """Of a lens's front, which is a shallow sphere."""
+    wrap: Real
+    tilt: Real
+    """Radians by which it faces outward, and down."""
+    coating: Real
+    """Its reflectance."""
+
+
+class Lamp(NamedTuple):
+    """A far source of room light: a lamp, a window or the screen."""
+
+    toward: Vec
+    colour: Colour
+    """The tone that it gives a white surface that faces it."""
+    radius: Real
+    """In radians."""
+
+
+class Room(NamedTuple):
+    share: Real
+    """Of the light on the face. The rig gives the rest."""
+    ambient: Colour
+    up: Vec
+    eye_gloss: Real
+    """The tear film's reflectance."""
+    window: Lamp
+    lamp: Lamp
+    ceiling: Lamp
+    screen: Lamp
 
 
 class Frame(NamedTuple):
     camera: Vec
     toward_light: Vec
+    room: Room
     shape: Shape
     skin: Skin
     spectacles: Spectacles
@@ -180,9 +231,10 @@ class Viewport(NamedTuple):
     filter_variance: Real
     """The variance of the part that comes after the sensor, from resampling."""
     gain: Real
+    tone_curve: Real
     read_variance: Real
     shot_variance: Real
-    noise_key: Real
+    noise_key: Colour
 
 
 FRAME, VIEWPORT, REFLECTIONS = blank(Frame), blank(Viewport), blank(Reflections)

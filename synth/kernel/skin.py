@@ -4,29 +4,30 @@ from gazerig.synth.kernel.compiler import Real, inline
 from gazerig.synth.kernel.face import socket
 from gazerig.synth.kernel.lids import LidPlace
 from gazerig.synth.kernel.maths import (
+    along,
+    blend,
     bump,
     clamp,
     contrast,
     dot,
     edge,
+    grey,
     line,
     minus,
-    mix,
     noise,
+    plus,
+    scaled,
     smooth,
     square,
     unit,
 )
-from gazerig.synth.kernel.records import Frame, Lids, Skin, Vec
+from gazerig.synth.kernel.records import Colour, Frame, Lids, Skin, Vec
 
 AMBIENT_SHARE = 0.32  # of the light on skin and sclera
 SHEEN_EXPONENT = 32  # a whole number compiles to multiplications, which vectorise
-SOCKET_DARKNESS = 0.2
-EYE_CORNER_DARKNESS = 0.22
 CREASE_SD_MM = 0.28
 NOSTRIL_DARKNESS = 0.8
 MOUTH_LINE_DARKNESS = 0.6
-LIP_TINT = 0.9  # times the flesh's tone
 TEAR_STRIP_GLOSS = 2.5  # times the skin's
 
 
@@ -37,18 +38,20 @@ def waxy(cosine: Real) -> Real:
 
 
 @inline
-def lit_skin(frame: Frame, point: Vec, normal: Vec, direction: Vec, blur: Real) -> Real:
+def lit_skin(frame: Frame, point: Vec, normal: Vec, direction: Vec, blur: Real) -> Colour:
+    """Under the rig's lights."""
     skin = frame.skin
     x, y, blur = point.x * skin.fineness, point.y * skin.fineness, blur * skin.fineness
     patches = noise(0.16 * x + 0.07 * y, 0.16 * y - 0.07 * x, skin.pattern)
     spots = noise(0.55 * x - 0.3 * y, 0.55 * y + 0.3 * x, skin.pattern) * contrast(1.6, blur)
     pores = noise(1.9 * x + 0.9 * y, 2.3 * y - 0.8 * x, skin.pattern) * contrast(0.45, blur)
-    albedo = skin.tone * (1.0 + skin.mottle * (patches + 0.6 * spots + 0.9 * pores))
+    texture = 1.0 + skin.mottle * (patches + 0.6 * spots + 0.9 * pores)
 
     facing = max(dot(normal, unit(minus(frame.toward_light, direction))), 0.0)
     sheen = facing**SHEEN_EXPONENT * (1.0 + 0.8 * pores + 0.3 * spots)
-    lit = albedo * waxy(dot(normal, frame.toward_light)) + skin.gloss * sheen
-    return lit * (1.0 - SOCKET_DARKNESS * socket(frame.shape, point.x, point.y))
+    diffuse = scaled(skin.tone, texture * waxy(dot(normal, frame.toward_light)))
+    lit = plus(diffuse, grey(skin.gloss * (1.0 - frame.room.share) * sheen))
+    return scaled(lit, 1.0 - skin.socket_darkness * socket(frame.shape, point.x, point.y))
 
 
 @inline
@@ -62,10 +65,12 @@ def lid_folds(skin: Skin, lids: Lids, place: LidPlace, blur: Real) -> Real:
     away = max(place.above_upper, place.below_lower) * skin.fineness
     ripples = noise(2.2 * place.outward + 0.2 * away, 1.5 * away, skin.pattern)
     wrinkles = ripples * contrast(0.65, blur) * bump(square((away - 4.5) * (1.0 / 4.0)))
-    corners = EYE_CORNER_DARKNESS * bump(
+    corners = skin.corner_darkness * bump(
         square(min(abs(place.outward), 3.0) - 0.95) * 22.0 + square(place.above_corners * 0.45)
     )
-    return 1.0 - corners - span * (skin.crease_depth * fold + skin.wrinkles * (furrow + wrinkles))
+    hollow = skin.hollow * span * edge(crease, blur + 0.3) * bump(square(crease * (1.0 / 4.0)))
+    marks = skin.crease_depth * fold + skin.wrinkles * (furrow + wrinkles)
+    return max(1.0 - corners - span * marks, 0.03) * (1.0 - hollow)
 
 
 @inline
@@ -90,23 +95,24 @@ def eyebrow(frame: Frame, x: Real, y: Real, blur: Real) -> Real:
 
 
 @inline
-def lower_face(frame: Frame, x: Real, y: Real) -> Real:
+def lower_face(frame: Frame, x: Real, y: Real) -> Colour:
     """The tint of the lips, and shade from the nostrils and the line of the mouth."""
     below_nose = y - frame.shape.nose_length
     nostrils = bump(square((abs(x) - 8.0) * 0.22) + square((below_nose - 7.5) * 0.45))
     mouth_y = below_nose - 32.0
     lips = smooth(3.0 * (1.0 - square(x * (1.0 / 25.0)) - abs(mouth_y) * (1.0 / 9.0)))
-    tint = mix(1.0, LIP_TINT * frame.skin.flesh_tone / frame.skin.tone, lips)
+    tint = blend(grey(1.0), frame.skin.lip_tint, lips)
     mouth_line = MOUTH_LINE_DARKNESS * lips * bump(square(mouth_y * 1.1))
-    return tint * (1.0 - NOSTRIL_DARKNESS * nostrils - mouth_line)
+    return scaled(tint, 1.0 - NOSTRIL_DARKNESS * nostrils - mouth_line)
 
 
 @inline
-def lid_margin(skin: Skin, place: LidPlace, x: Real, blur: Real) -> Real:
+def lid_margin(skin: Skin, place: LidPlace, x: Real, blur: Real) -> Colour:
     """The wet rim between the lashes and the eye. The tear strip on the lower lid sparkles."""
     beads = max(noise(0.9 * x, 0.5, skin.pattern) + 0.2, 0.0) * bump(square(place.outward * 2.2))
     tear_strip = line(place.below_lower - 0.1, 0.1, blur) * beads
-    return skin.flesh_tone * (0.62 + 0.3 * place.arc) + TEAR_STRIP_GLOSS * skin.gloss * tear_strip
+    sparkle = grey(TEAR_STRIP_GLOSS * skin.gloss * tear_strip)
+    return along(sparkle, skin.flesh_tone, 0.62 + 0.3 * place.arc)
 
 
 @inline

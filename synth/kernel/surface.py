@@ -21,60 +21,61 @@ from gazerig.synth.kernel.face import (
 from gazerig.synth.kernel.maths import along, clamp, dot, edge, either, minus, mix, unit
 from gazerig.synth.kernel.optics import through_lenses
 from gazerig.synth.kernel.records import Frame, Viewport
-from gazerig.synth.kernel.tile import DIRECTION, HEAD, NORMAL, POINT, SEARCH, get, get_search, put
+from gazerig.synth.kernel.tile import Tile, get, get_search, put
 
 MOST_SEARCH_STEPS = 20
 MOST_GUIDE_GAP_MM = 1.0
 MOST_LEVEL_CHANGE_MM = 2.0
 MOST_TURN_RAD = 0.25
-GUIDE_LEVEL, GUIDE_NORMAL, GUIDE_ROWS = 0, 1, 4
+GUIDE_LEVEL, GUIDE_ROWS = 3, 4
+"""A guide's first three rows are the normal."""
 
 
 @inline
 def trace_face(
-    frame: Frame, baked: Baked, view: Viewport, us: Floats, vs: Floats, tile: Floats, known: bool
+    frame: Frame, baked: Baked, view: Viewport, us: Floats, vs: Floats, tile: Tile, known: bool
 ) -> None:
     """Unless the level and normal are `known`, a search starts from the level in its column."""
     count = len(us)
     for i in range(count):
         direction = unit(along(along(view.forward, view.across, us[i]), view.down, vs[i]))
-        put(tile, DIRECTION, i, direction)
+        put(tile.direction, i, direction)
         # Restart beside the face: 650 mm away, float32 would cancel.
-        put(tile, POINT, i, along(frame.camera, direction, -dot(frame.camera, direction)))
+        put(tile.point, i, along(frame.camera, direction, -dot(frame.camera, direction)))
     if frame.spectacles.power != 0.0:
         for i in range(count):
-            start, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
+            start, direction = get(tile.point, i), get(tile.direction, i)
             point, bent = through_lenses(frame.spectacles, start, direction)
-            put(tile, POINT, i, point)
-            put(tile, DIRECTION, i, bent)
+            put(tile.point, i, point)
+            put(tile.direction, i, bent)
     if not known:
         search_levels(frame, baked, view, count, tile)
     for i in range(count):
-        start, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
-        point, inside = hit_level(frame.shape, start, direction, tile[SEARCH, i])
-        put(tile, POINT, i, point)
-        tile[HEAD, i] = edge(inside, view.blur)
+        start, direction = get(tile.point, i), get(tile.direction, i)
+        point, inside = hit_level(frame.shape, start, direction, tile.search[0, i])
+        put(tile.point, i, point)
+        tile.head[i] = edge(inside, view.blur)
     if known:
         return
     for i in range(count):
-        point, step = get(tile, POINT, i), max(0.3, view.blur)
-        put(tile, NORMAL, i, surface_normal(frame, baked, point, tile[SEARCH, i], step))
+        point, step = get(tile.point, i), max(0.3, view.blur)
+        put(tile.normal, i, surface_normal(frame, baked, point, tile.search[0, i], step))
 
 
 @inline
-def search_levels(frame: Frame, baked: Baked, view: Viewport, count: int, tile: Floats) -> None:
+def search_levels(frame: Frame, baked: Baked, view: Viewport, count: int, tile: Tile) -> None:
     for i in range(count):
-        start, direction = get(tile, POINT, i), get(tile, DIRECTION, i)
-        put(tile, SEARCH, i, begin_search(frame.shape, baked, start, direction, tile[SEARCH, i]))
+        start, direction = get(tile.point, i), get(tile.direction, i)
+        put(tile.search, i, begin_search(frame.shape, baked, start, direction, tile.search[0, i]))
     tolerance = 0.25 + view.blur  # the step that follows this test leaves far less
     for _ in range(MOST_SEARCH_STEPS):
         unsettled = np.int32(0)
         for i in range(count):
-            search, direction = get_search(tile, i), get(tile, DIRECTION, i)
-            point, _ = hit_level(frame.shape, get(tile, POINT, i), direction, search.level)
+            search, direction = get_search(tile, i), get(tile.direction, i)
+            point, _ = hit_level(frame.shape, get(tile.point, i), direction, search.level)
             gap = relief(frame, baked, point.x, point.y) - search.level
             # A step may not carry the ray sideways through the nose.
-            put(tile, SEARCH, i, refine(search, gap, 5.0 * direction.z / (abs(direction.x) + 0.1)))
+            put(tile.search, i, refine(search, gap, 5.0 * direction.z / (abs(direction.x) + 0.1)))
             unsettled = either(unsettled, abs(gap) > tolerance)
         if not unsettled:
             break
@@ -94,16 +95,16 @@ def guide_row(guide: int, guides: int, height: int) -> int:
 
 
 @inline
-def keep_guide(tile: Floats, count: int, guide: Floats) -> None:
+def keep_guide(tile: Tile, count: int, guide: Floats) -> None:
     for i in range(count):
-        guide[GUIDE_LEVEL, i] = tile[SEARCH, i]
+        guide[GUIDE_LEVEL, i] = tile.search[0, i]
     for axis in range(3):
         for i in range(count):
-            guide[GUIDE_NORMAL + axis, i] = tile[NORMAL + axis, i]
+            guide[axis, i] = tile.normal[axis, i]
 
 
 @inline
-def follow_guides(guides: Floats, row: int, height: int, tile: Floats, at: int, count: int) -> bool:
+def follow_guides(guides: Floats, row: int, height: int, tile: Tile, at: int, count: int) -> bool:
     """Fill in one row's levels and normals, from column `at`. Says whether they can be trusted."""
     guide = min(row * (len(guides) - 1) // (height - 1), len(guides) - 2)
     top, bottom = guide_row(guide, len(guides), height), guide_row(guide + 1, len(guides), height)
@@ -111,9 +112,9 @@ def follow_guides(guides: Floats, row: int, height: int, tile: Floats, at: int, 
     above, below, rough = guides[guide], guides[guide + 1], np.int32(0)
     for i in range(count):
         column = np.uint64(at + i)  # unsigned, or numba would test each for counting from the end
-        turn = minus(get(below, GUIDE_NORMAL, i), get(above, GUIDE_NORMAL, i))
-        put(tile, NORMAL, column, unit(along(get(above, GUIDE_NORMAL, i), turn, share)))
-        tile[SEARCH, column] = mix(above[GUIDE_LEVEL, i], below[GUIDE_LEVEL, i], share)
+        turn = minus(get(below, i), get(above, i))
+        put(tile.normal, column, unit(along(get(above, i), turn, share)))
+        tile.search[0, column] = mix(above[GUIDE_LEVEL, i], below[GUIDE_LEVEL, i], share)
         drop = abs(below[GUIDE_LEVEL, i] - above[GUIDE_LEVEL, i])
         rough = either(
             rough, (drop > MOST_LEVEL_CHANGE_MM) | (dot(turn, turn) > MOST_TURN_RAD * MOST_TURN_RAD)

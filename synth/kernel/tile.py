@@ -1,18 +1,35 @@
 """The scratch tile: a row for each quantity, and a column for each pixel being shaded."""
 
 from enum import IntEnum
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from gazerig.synth.kernel.compiler import Floats, Real, Whole, inline
 from gazerig.synth.kernel.face import Search
-from gazerig.synth.kernel.maths import mix
-from gazerig.synth.kernel.records import Vec
+from gazerig.synth.kernel.maths import along, blend, grey, mix, tinted
+from gazerig.synth.kernel.records import Colour, Vec
 
-# The tile's rows. A vector takes three, and a search five.
-DIRECTION, POINT, NORMAL, EYE_DIRECTION, EYE_POINT, SEARCH = range(0, 18, 3)
-HEAD, TONE, OPEN, HAIR, EYE_WEIGHT, PART, LENS = range(SEARCH + 5, SEARCH + 12)
-PIXEL, EYE_TONE, PUPIL, CORNEA, SCLERA, GLOSS, DEPTH, ROWS = range(LENS + 1, LENS + 9)
+type Tile = Any
+"""A record of `tile_layout`."""
+
+VECTORS = ("direction", "point", "normal", "eye_direction", "eye_point")
+COLOURS = ("tone", "eye_tone", "light")
+NUMBERS = (
+    *("head", "open", "hair", "eye_weight", "part", "wire", "lens", "crest", "sheen"),
+    *("pixel", "pupil", "cornea", "sclera", "gloss", "depth"),
+)
+
+
+@cache
+def tile_layout(pixels: int, channels: int) -> np.dtype:
+    """Its sizes are part of its type. So the compiler knows that no two rows overlap, and drops
+    the work on green and blue from a grey tile."""
+    shapes = dict.fromkeys(VECTORS, (3, pixels)) | dict.fromkeys(COLOURS, (channels, pixels))
+    shapes |= {"search": (len(Search._fields), pixels)}
+    rows = [(name, np.float32, shape) for name, shape in shapes.items()]
+    return np.dtype([*rows, *((name, np.float32, (pixels,)) for name in NUMBERS)], align=True)
 
 
 class Part(IntEnum):
@@ -33,23 +50,50 @@ BACKGROUND_PART, SKIN_PART, SCLERA_PART, IRIS_PART, PUPIL_PART, GLINT_PART, SPEC
 
 
 @inline
-def get(tile: Floats, row: int, i: int) -> Vec:
-    return Vec(tile[row, i], tile[row + 1, i], tile[row + 2, i])
+def get(rows: Floats, i: Whole) -> Vec:
+    return Vec(rows[0, i], rows[1, i], rows[2, i])
 
 
 @inline
-def put(tile: Floats, row: int, i: Whole, values: tuple[Real, ...]) -> None:
-    for offset in range(len(values)):
-        tile[row + offset, i] = values[offset]
+def put(rows: Floats, i: Whole, values: tuple[Real, ...]) -> None:
+    for row in range(len(values)):
+        rows[row, i] = values[row]
 
 
 @inline
-def mark(tile: Floats, i: int, part: Real, coverage: Real) -> None:
+def get_colour(rows: Floats, i: Whole) -> Colour:
+    return get(rows, i) if len(rows) > 1 else grey(rows[0, i])
+
+
+@inline
+def put_colour(rows: Floats, i: Whole, colour: Colour) -> None:
+    rows[0, i] = colour.x
+    if len(rows) > 1:
+        rows[1, i], rows[2, i] = colour.y, colour.z
+
+
+@inline
+def tint(rows: Floats, i: Whole, colour: Colour) -> None:
+    put_colour(rows, i, tinted(get_colour(rows, i), colour))
+
+
+@inline
+def paint(rows: Floats, i: Whole, colour: Colour, coverage: Real) -> None:
+    put_colour(rows, i, blend(get_colour(rows, i), colour, coverage))
+
+
+@inline
+def shine(rows: Floats, i: Whole, colour: Colour, strength: Real) -> None:
+    put_colour(rows, i, along(get_colour(rows, i), colour, strength))
+
+
+@inline
+def mark(tile: Tile, i: int, part: Real, coverage: Real) -> None:
     # As arithmetic: a store under a condition would drop the loop to one pixel at a time.
-    tile[PART, i] = mix(tile[PART, i], part, 1.0 if coverage > 0.5 else 0.0)
+    tile.part[i] = mix(tile.part[i], part, 1.0 if coverage > 0.5 else 0.0)
 
 
 @inline
-def get_search(tile: Floats, i: int) -> Search:
-    level, last_level, last_gap = get(tile, SEARCH, i)
-    return Search(level, last_level, last_gap, tile[SEARCH + 3, i], tile[SEARCH + 4, i])
+def get_search(tile: Tile, i: int) -> Search:
+    level, last_level, last_gap = get(tile.search, i)
+    return Search(level, last_level, last_gap, tile.search[3, i], tile.search[4, i])

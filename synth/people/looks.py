@@ -1,13 +1,10 @@
-"""How each person looks: the shape of the head, the skin, the lids and the tones of the eye.
-
-The ranges are estimates, chosen by comparing renders with infrared photographs. Sizes vary as well
-as tones, because a feature of fixed size would tell a network how far away it is.
-"""
+"""How each person looks: the shape of the head, the skin and the lids."""
 
 import numpy as np
 
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.kernel.records import Lids, Shape, Skin, Vec
+from gazerig.synth.kernel.records import Lids, Shape, Skin, Vec, vec
+from gazerig.synth.people.faces import Features
 from gazerig.synth.people.palette import Tones
 from gazerig.synth.people.poses import Poses
 from gazerig.synth.scene.head_file import load_head
@@ -16,25 +13,30 @@ from gazerig.synth.streams import Streams
 
 PATTERNS = (0, 2**22)  # float32 holds these whole numbers exactly
 LID_CLEARANCE_MM = 0.6
-CORNER_DROP_MM = 1.0
+LIP_TINT = 0.9  # times the flesh's tone
+HOOD_DROP_MM, HOOD_OVERHANG_MM = 1.0, 2.0
+FOLD_COVERS_MM = 2.0
+"""Of the inner corner."""
 
 
 def draw_shape(people: People, poses: Poses) -> Shape:
-    draw, eye_x = poses.person.uniform, poses.anatomy.interocular_mm / 2
-    depth = draw("head depth", (64, 76))
+    draw, eye_x = Features(people, poses.person), poses.anatomy.interocular_mm / 2
+    depth, flatness = draw("head depth"), 1 - 0.4 * draw.degree_of("epicanthic fold")
     shape = Shape(
-        semi_axes=Vec(eye_x + draw("temple", (37, 48)), draw("head height", (108, 122)), depth),
-        centre=Vec(0, draw("head centre", (0, 6)), depth - draw("forehead", (15.5, 20))),
+        semi_axes=Vec(eye_x + draw("temple"), draw("head height"), depth),
+        centre=Vec(0, draw("head centre"), depth - draw("forehead")),
         eye_x=eye_x,
-        fineness=draw("feature size", (0.88, 1.12)),
-        socket_depth=draw("socket", (5, 9)),
-        brow_y=draw("brow y", (-21, -16)),
-        brow_height=draw("brow", (2.5, 6.5)),
-        bridge_height=draw("bridge", (0.5, 5)),
-        nose_slope=draw("nose slope", (0.3, 0.48)),
-        nose_length=draw("nose length", (30, 39)),
-        nose_width=draw("nose width", (7.5, 10)),
-        cheek_height=draw("cheek", (2, 5.5)),
+        fineness=draw("feature size"),
+        socket_depth=draw("socket") * flatness,
+        brow_y=draw("brow y"),
+        brow_height=draw("brow") * flatness,
+        bridge_height=draw("bridge") * flatness,
+        nose_slope=draw("nose slope"),
+        nose_length=draw("nose length"),
+        nose_width=draw("nose width"),
+        cheek_height=draw("cheek"),
+        inner_wrap=draw("inner wrap"),
+        outer_wrap=draw("outer wrap"),
     )
     if not people.head_file:
         return shape
@@ -45,60 +47,73 @@ def draw_shape(people: People, poses: Poses) -> Shape:
     )
 
 
-def draw_skin(person: Streams, tones: Tones) -> Skin:
-    draw = person.uniform
+def draw_skin(people: People, person: Streams, tones: Tones) -> Skin:
+    draw = Features(people, person)
+    hood, fold = draw.degree_of("hood"), draw.degree_of("epicanthic fold")
+    # A hood is a crease whose skin hangs down to the lashes. A fold often leaves no crease at all.
+    has_crease = person.uniform("has crease") < draw("has crease") + hood - 0.5 * fold
     return Skin(
-        tone=tones.skin,
-        flesh_tone=tones.flesh,
-        hair_tone=tones.hair,
-        background_tone=tones.background,
-        fineness=draw("texture size", (0.82, 1.18)),
-        gloss=draw("gloss", (0.05, 0.17)),
-        mottle=draw("mottle", (0.015, 0.04)),
-        wrinkles=draw("wrinkles", (0.03, 0.13)),
-        eyebrow_y=draw("eyebrow y", (-23, -17.5)),
-        eyebrow_arch=draw("eyebrow arch", (2.5, 7)),
-        eyebrow_thickness=draw("eyebrow thickness", (3, 5.2)),
-        eyebrow_density=draw("eyebrow density", (0.35, 0.9)),
-        crease_height=draw("crease height", (2, 4.6)),
-        crease_depth=np.where(draw("has crease") < 0.7, draw("crease depth", (0.15, 0.36)), 0),
-        lash_length=draw("lash length", (5, 8.5)),
-        lash_lift=draw("lash lift", (-0.25, 0.3)),
-        lash_density=draw("lash density", (0.9, 1.8)),
-        pattern=np.floor(draw("skin pattern", PATTERNS)),
+        tone=vec(tones.skin),
+        flesh_tone=vec(tones.flesh),
+        lip_tint=vec(LIP_TINT * tones.flesh / tones.skin),
+        hair_tone=vec(tones.hair),
+        background_tone=vec(tones.background),
+        fineness=draw("texture size"),
+        gloss=draw("gloss"),
+        mottle=draw("mottle"),
+        wrinkles=draw("wrinkles"),
+        socket_darkness=draw("socket darkness"),
+        corner_darkness=draw("corner darkness"),
+        caruncle_width=draw("caruncle") - FOLD_COVERS_MM * fold,
+        overhang=draw("overhang") + HOOD_OVERHANG_MM * hood,
+        eyebrow_y=draw("eyebrow y"),
+        eyebrow_arch=draw("eyebrow arch"),
+        eyebrow_thickness=draw("eyebrow thickness"),
+        eyebrow_density=draw("eyebrow density"),
+        crease_height=draw("crease height") * (1 - 0.7 * np.maximum(hood, fold)),
+        crease_depth=draw("crease depth") * has_crease,
+        hollow=draw("hollow") * (1 - np.maximum(hood, fold)),
+        lash_length=draw("lash length"),
+        lash_lift=draw("lash lift") - 0.2 * fold,
+        lash_density=draw("lash density"),
+        lower_lashes=draw("lower lashes"),
+        lash_line=draw("lash line"),
+        pattern=np.floor(person.uniform("skin pattern", PATTERNS)),
     )
 
 
 def draw_lids(people: People, poses: Poses) -> Lids:
     """Fields are (frames, eyes)."""
-    anatomy = poses.anatomy
+    anatomy, features = poses.anatomy, Features(people, poses.person)
+    hood, fold = (features.degree_of(name)[:, None] for name in ("hood", "epicanthic fold"))
 
-    def draw(purpose: str, span: tuple[float, float]) -> FloatArray:
-        return poses.person.uniform(purpose, span, (1,))
+    def draw(name: str) -> FloatArray:
+        return features(name)[:, None]
 
-    # The lids follow the eye, each person's by their own share, and never exactly. At 40° down
-    # the mean shares narrow the opening from 9.7 to 6.4 mm (Read et al., 2006).
+    # The lids follow the eye, each person's by their own share, and never exactly.
     raised_mm = anatomy.eyeball_radius_mm * poses.head_from_eye[..., 1, 2]
     jitter_mm = people.lid_jitter_mm * poses.frame.normal("lid jitter", (2, 2))
-    corner_rise = 0.15 * raised_mm
-    at_rest = anatomy.lid_height_mm / 2 + CORNER_DROP_MM
-    upper = at_rest + draw("upper follows", (0.87, 1.13)) * raised_mm + jitter_mm[..., 0]
-    lower = anatomy.lid_height_mm - at_rest - draw("lower follows", (0.47, 0.67)) * raised_mm
+    corner_rise, drop_mm = draw("corners follow") * raised_mm, draw("corner drop")
+    at_rest = anatomy.lid_height_mm / 2 + drop_mm
+    lower = anatomy.lid_height_mm - at_rest - draw("lower follows") * raised_mm
     lower = lower + jitter_mm[..., 1] / 2
+    at_rest = at_rest - HOOD_DROP_MM * np.maximum(hood, fold)
+    upper = at_rest + draw("upper follows") * raised_mm + jitter_mm[..., 0]
 
     # In a blink the upper lid comes down to meet the lower. A third of blink frames are shut.
     blinking = poses.frame.uniform("blink", shape=(1,)) < people.blinks
     closure = blinking * np.minimum(poses.frame.uniform("closure", (0, 1.5), (1,)), 1)
     upper = (1 - closure) * np.maximum(upper + lower, 0) - lower * (1 - 0.3 * closure)
     lower = lower * (1 - 0.3 * closure)
+    outward_mm = anatomy.lid_outward_mm - draw("lids inward") + FOLD_COVERS_MM / 2 * fold
     return Lids(
-        centre_x=anatomy.interocular_mm[:, None] / 2 + anatomy.lid_outward_mm,
-        corner_y=anatomy.lid_downward_mm + CORNER_DROP_MM - corner_rise,
-        half_width=anatomy.lid_width_mm / 2,
+        centre_x=anatomy.interocular_mm[:, None] / 2 + outward_mm,
+        corner_y=anatomy.lid_downward_mm + draw("lids downward") + drop_mm - corner_rise,
+        half_width=(anatomy.lid_width_mm - FOLD_COVERS_MM * fold) / 2,
         upper=upper - corner_rise,
         lower=lower + corner_rise,
-        tilt=draw("lid tilt", (0, 1.8)),
-        skew=draw("lid skew", (0.05, 0.3)),
-        crease_y=np.maximum(at_rest + 0.4 * raised_mm, upper - corner_rise - 1),
+        tilt=draw("lid tilt") + fold - 0.7 * hood,
+        skew=draw("lid skew") + 0.15 * (hood + fold),
+        crease_y=np.maximum(at_rest + draw("crease follows") * raised_mm, upper - corner_rise - 1),
         radius=anatomy.cornea_offset_mm + anatomy.cornea_radius_mm + LID_CLEARANCE_MM,
     )

@@ -11,6 +11,7 @@ from gazerig.synth.kernel.compiler import on_arrays
 from gazerig.synth.kernel.optics import outside_lens
 from gazerig.synth.kernel.records import Spectacles
 from gazerig.synth.people.anatomy import OUTWARD, Anatomy
+from gazerig.synth.people.faces import Features
 from gazerig.synth.scene.placement import HeadPose
 from gazerig.synth.scene.population import People
 from gazerig.synth.streams import Streams
@@ -18,18 +19,24 @@ from gazerig.synth.streams import Streams
 
 def draw_spectacles(people: People, person: Streams, anatomy: Anatomy) -> Spectacles:
     draw, prescription_d = person.uniform, people.spread("prescription_d")
+    feature = Features(people, person)
     worn = draw("wears spectacles") < people.spectacles
     return Spectacles(
         worn=worn,
         height=draw("lens distance", (26, 30)),
         eye_x=anatomy.interocular_mm / 2,
         power=worn * (prescription_d.mean + prescription_d.sd * person.normal("lens power")) / 1000,
-        centre_y=draw("lens y", (1, 5)),
+        centre_y=feature("lens y"),
         half_width=draw("lens width", (22, 26)),
-        half_height=draw("lens height", (15, 20)),
+        half_height=feature("lens height"),
         rim_width=draw("rim width", (1, 3.5)),
         squareness=draw("lens shape"),
-        tone=draw("rim tone", (0.04, 0.3)),
+        tone=feature("rim tone"),
+        rim_gloss=feature("rim gloss"),
+        lens_radius=draw("lens radius", (60, 130)),
+        wrap=np.radians(draw("lens wrap", (0, 6))),
+        tilt=np.radians(draw("lens tilt", (5, 15))),
+        coating=draw("lens coating", (0.005, 0.04)),
     )
 
 

@@ -19,7 +19,7 @@ from gazerig.common.images import image_size_px
 from gazerig.common.words import listed
 from gazerig.geometry import Camera, Plane, Ray, Screen
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.recordings.frame_checks import check_targets
+from gazerig.synth.recordings.frame_checks import MOST_OFF_CENTRE, check_targets, is_off_centre
 from gazerig.synth.recordings.person_names import one_spelling, spelt_alike
 from gazerig.synth.scene import Scene
 from gazerig.synth.scene.camera_file import NO_CAMERA_FILE, find_camera_file, read_camera
@@ -33,14 +33,16 @@ TEXT_COLUMNS = ["image", "glintless_image", "stimulus", "camera"]
 TEXT_COLUMNS += ["person", "split", "session", "group", "target_id", "spectacles"]
 INTRINSICS = ["fx_px", "fy_px", "cx_px", "cy_px"]
 SCREEN_BOUNDS = [f"screen_{end}_{axis}_mm" for end in ("min", "max") for axis in "xy"]
-MOST_OFF_CENTRE = 0.07  # of the frame; real webcams' principal points are within about 6%
+DETECTIONS = [f"{side}_detection_{axis}_px" for side in SIDES for axis in "xy"]
+TIMING = ["frame", "time_s"]
 
 
 class Capture(NamedTuple):
     frame: np.ndarray | Path
     """uint8 or uint16, grey or colour; or an image file."""
-    eye_points_px: ArrayLike
-    """(2, 2) The centres of the lid openings: the subject's left eye, then the right."""
+    eye_points_px: ArrayLike | None
+    """(2, 2) The centres of the lid openings: the subject's left eye, then the right. With None,
+    a model's eye finder looks for them."""
     camera: Camera
 
 
@@ -68,7 +70,7 @@ class Recordings:
             return bool(has_unit) and (outlines or "_outline" not in name)
 
         path = cls.labels_path(folder)
-        read = cls(path.parent, read_table(path, "image", TEXT_COLUMNS, is_number))
+        read = cls(path.parent, read_table(path, "image", TEXT_COLUMNS + TIMING, is_number))
         if "target_x_px" not in read.table or "target_x_mm" in read.table or not read.screen:
             return read
         targets_mm = targets_on(read.screen, read.numbers(["target_x_px", "target_y_px"]), path)
@@ -128,8 +130,17 @@ class Recordings:
         return self.rows(self.people == (wanted or names[0]))
 
     def captures(self) -> Iterator[Capture]:
-        rows = zip(self.table["image"], self.points("detection", "_px"), self.cameras, strict=True)
-        return (Capture(self.path(name), points_px, camera) for name, points_px, camera in rows)
+        points_px = self.points("detection", "_px") if self.has_eye_points else [None] * len(self)
+        return map(Capture, map(self.path, self.table["image"]), points_px, self.cameras)
+
+    @property
+    def has_eye_points(self) -> bool:
+        return bool(set(DETECTIONS) & set(self.table))
+
+    def frame_names(self) -> pd.DataFrame:
+        """The columns that say which frame a row is."""
+        names = self.table.filter(["image", *TIMING])
+        return names.assign(image=names["image"].str.replace("\\", "/"))
 
     @cached_property
     def cameras(self) -> list[Camera]:
@@ -266,7 +277,7 @@ class Recordings:
                 width, height = image_size_px(self.path(name))
             except InputError:
                 continue
-            if np.abs(centre_px / (width, height) - 0.5).max() > most:
+            if is_off_centre(centre_px, (width, height), most):
                 raise InputError(
                     f"{self.folder}: the principal point is far from the middle of the "
                     f"{width}×{height} frames; if those were resized, scale the camera and the eye "

@@ -11,21 +11,33 @@ LEAST_INTEROCULAR_PX = 16
 SWAPPED = "the eye points are swapped, or the frames mirrored"
 SWAPPED_FIX = "the subject's left eye belongs on an upright image's right"
 LEAST_TARGET_MM, LEAST_REACH_MM = 5, 50
+MOST_OFF_CENTRE = 0.07  # of the frame; real webcams' principal points are within about 6%
 MOST_SCREEN_MM = 600
 """No screen with the camera at its top left corner is wider."""
 
 
-def check_framing(size_px: tuple[int, ...], points_px: FloatArray, camera: Camera) -> None:
+def is_off_centre(
+    centre_px: FloatArray, size_px: tuple[int, int], most: float = MOST_OFF_CENTRE
+) -> bool:
+    """As a principal point is, if the frames were resized after the camera was calibrated."""
+    return bool(np.abs(centre_px / size_px - 0.5).max() > most)
+
+
+def check_size(size_px: tuple[int, ...], camera: Camera) -> None:
     if camera.size_px not in (None, size_px):
         expected = "×".join(map(str, camera.size_px or ()))
         raise InputError(
             f"the frame is {size_px[0]}×{size_px[1]} px, but the camera's are {expected}"
         )
+
+
+def check_framing(size_px: tuple[int, ...], points_px: FloatArray, camera: Camera) -> None:
+    check_size(size_px, camera)
     if np.any(points_px < -0.5) or np.any(points_px > np.array(size_px) - 0.5):
         raise InputError("an eye point is off the image")
 
 
-def check_eye_points(eye_points_px: ArrayLike) -> FloatArray:
+def check_eye_points(eye_points_px: ArrayLike | None) -> FloatArray:
     try:
         points_px = np.asarray(eye_points_px, dtype=float)
     except (TypeError, ValueError):

@@ -44,7 +44,8 @@ ROWS = "rows"
 MAX_FRAMES = 10_000_000
 LABEL_CHUNK = 256
 IMAGE_CHUNK_PIXELS = 8_000_000
-FRAMES_REDRAWN = 3
+FRAMES_REDRAWN = 12
+"""From first to last: a change of look may show only in some people, such as those in spectacles."""
 # About ten times what another CPU's rounding changes: a few pixels on edges, and 0.01 on average.
 MOST_MEAN_GREY, EDGE_GREY, MOST_EDGE_SHARE = 0.1, 16, 1e-3
 
@@ -139,7 +140,11 @@ def _stored(folder: Path, scene: Scene, recipe: Table) -> tuple[Scene, Table]:
         raise InputError(f"--out: {folder} holds frames but no {RECIPE}; name another folder")
     stored = read_json(folder / RECIPE)
     current = current_scene(stored, folder / RECIPE)
-    current |= Scene.from_tables(Scene.own_keys(current), prefix=f"{folder / RECIPE}: ").table()
+    earlier = Scene.from_tables(Scene.own_keys(current), prefix=f"{folder / RECIPE}: ")
+    current |= earlier.table()
+    if earlier.rig.room_light and earlier.rig.room_shares == scene.rig.room_shares:
+        scene = scene.changed({"rig.room_light": earlier.rig.room_light})
+        recipe = recipe | {"rig": scene.rig.table()}
     changes = differences(current | {ROWS: 0}, recipe)
     # The command that made a folder still extends it, whatever its angles have come to mean.
     if changes and differences(current | {ROWS: 0, "screen": stored.get("screen")}, recipe):

@@ -48,6 +48,11 @@ class Scene(Settings):
     def changed(self, changes: Mapping[str, Any]) -> Self:
         return self.from_tables(self.table(), nest(changes))
 
+    @property
+    def usual_mm_per_px(self) -> float:
+        """The size of a sensor pixel on a face in the middle of its range."""
+        return sum(self.head.distance_mm) / sum(self.rig.focal_px)
+
     def file_digests(self) -> dict[str, str]:
         """By key, for each file that the scene names. Reading them checks them."""
         if not self.people.head_file:

@@ -48,6 +48,14 @@ def read_camera(named: str | Path) -> CameraFile:
         raise error.under(f"{path}: ") from None
 
 
+def read_whole_camera(named: str | Path) -> tuple[FloatArray, FloatArray, tuple[int, int] | None]:
+    """As `read_camera`, where no table can give the matrix in its place."""
+    intrinsics_px, distortion, size_px = read_camera(named)
+    if intrinsics_px is None:
+        raise InputError(f"{named}: has no camera matrix; add camera_matrix, or fx, fy, cx and cy")
+    return intrinsics_px, distortion, size_px
+
+
 def find_camera_file(folder: Path, other_than: Collection[Path]) -> Path | None:
     """The file called `camera`, or else the one that holds a camera, whatever it is called."""
     named = sorted(p for p in folder.iterdir() if p.stem.casefold() == "camera" and p.is_file())
@@ -96,9 +104,7 @@ def read_cameras(table: Mapping[str, Any]) -> Table:
 
 def _rig_keys(named: str | Path) -> Table:
     """The `rig.*` keys that the file stands for. Its frame is the whole sensor."""
-    intrinsics_px, distortion, size_px = read_camera(named)
-    if intrinsics_px is None:
-        raise InputError(f"{named}: has no camera matrix; add camera_matrix, or fx, fy, cx and cy")
+    intrinsics_px, distortion, size_px = read_whole_camera(named)
     return {
         "focal_px": intrinsics_px[:2].tolist(),
         "centre_px": intrinsics_px[2:].tolist(),

@@ -69,6 +69,8 @@ class People(Settings):
     """Another number gives the same people, in new poses and with new targets."""
     eyes: Literal["real", "ideal"] = "real"
     """`real` eyes have each imperfection below whose own key is unset, and `ideal` ones none."""
+    faces: Literal["plain", "real"] = "plain"
+    """`real` ones have deep sockets, low brows, hooded or folded lids, and slipped spectacles."""
     eye_correlation: Fraction = 0.8
     """Correlation between a person's two eyes, in each measure of the eye and lids."""
     interocular_mm: Normal = Normal(mean=63, sd=3.5)

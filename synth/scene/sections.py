@@ -59,8 +59,11 @@ class Rig(Settings):
         ((0, 0, 0),), min_length=1, max_length=MAX_LIGHTS
     )
     """Positions of 1 to 8 lights in camera coordinates. `[[0, 0, 0]]` is coaxial."""
+    room_light: Span[Fraction] | None = None
+    """Range of the room's share of the light, which in infrared is stray daylight. Unset, it is 0,
+    but 1 in visible light if the only light is at the lens."""
     glints: bool = True
-    """Whether the lights reflect in the eyes. They light the face either way."""
+    """Whether the lights, and the room, reflect in the eyes. They light the face either way."""
     glint_gain: Number = Field(1, ge=0.1, le=100)
     """Brightness of the glints over that of a real tear film. Raise it for low resolutions."""
     bright_pupil: bool = True
@@ -77,6 +80,12 @@ class Rig(Settings):
     """SD of the noise in black, in grey levels."""
     shot_noise_grey: Number = Field(4.0, ge=0, le=100)
     """SD of the photon noise in white, in grey levels."""
+    tone_curve: Span[Fraction] = (0, 0)
+    """Range of the camera's tone curve: 0 is linear, and 1 a square root, close to sRGB."""
+    motion_blur_px: Number = Field(0, ge=0, le=30)
+    """Length of the longest streak of motion blur. Half of the streaks are under an eighth."""
+    jpeg_quality: Span[Annotated[Number, Field(ge=5, le=100)]] = (100, 100)
+    """Range of the compression's quality. At 100 there is none."""
 
     @model_validator(mode="before")
     @classmethod
@@ -94,6 +103,25 @@ class Rig(Settings):
     @classmethod
     def _check_units(cls, lights: tuple[tuple[float, ...], ...]) -> tuple[tuple[float, ...], ...]:
         return _not_metres(lights)
+
+    @property
+    def room_shares(self) -> tuple[float, float]:
+        """No webcam has a lamp in its lens, and a network would read gaze from that one glint."""
+        is_unlit = self.spectrum == "visible" and not np.any(self.lights_mm)
+        return self.room_light or (float(is_unlit), float(is_unlit))
+
+    @property
+    def has_glints(self) -> bool:
+        """Of the rig's own lights."""
+        return self.glints and self.room_shares[0] < 1
+
+    @property
+    def channels(self) -> int:
+        return 3 if self.spectrum == "visible" else 1
+
+    @property
+    def is_processed(self) -> bool:
+        return self.motion_blur_px > 0 or self.jpeg_quality[0] < 100
 
     @property
     def middle_px(self) -> FloatArray:

@@ -7,9 +7,11 @@ from scipy.spatial.transform import Rotation
 from gazerig.common.folders import read_marker
 from gazerig.common.settings import Table, merge
 
-KIND, FORMAT = "dataset", 3
+KIND, FORMAT = "dataset", 4
 SCENE, SCREEN, RECIPE, IMPORT_RECORD = "scene.toml", "screen.toml", "render.json", "import.json"
-IDEAL_EYES = {"people": {"eyes": "ideal"}}
+IDEAL_EYES, NO_ROOM = {"people": {"eyes": "ideal"}}, {"rig": {"room_light": [0, 0]}}
+MEANT_BEFORE = {3: IDEAL_EYES, 4: NO_ROOM}
+"""By the format that brought each key: the only value that there was before."""
 
 
 def current_screen(screen: Table, source: Path) -> Table:
@@ -34,13 +36,14 @@ def current_screen(screen: Table, source: Path) -> Table:
 
 def current_scene(scene: Table, source: Path) -> Table:
     if source.name in (SCENE, RECIPE):
-        scene = current_eyes(scene, source.parent, KIND)
+        scene = current_keys(scene, source.parent, KIND)
     if not isinstance(scene.get("screen"), dict):
         return scene
     return scene | {"screen": current_screen(scene["screen"], source)}
 
 
-def current_eyes(table: Table, folder: Path, kind: str) -> Table:
-    """A file's keys, with the only eyes that there were if its folder is older than real ones."""
+def current_keys(table: Table, folder: Path, kind: str) -> Table:
+    """A file's keys, with those that its folder is too old to have."""
     found, version = read_marker(folder)
-    return merge(IDEAL_EYES, table) if found == kind and version < 3 else table
+    meant = (keys for since, keys in MEANT_BEFORE.items() if found == kind and version < since)
+    return merge(*meant, table)

@@ -10,15 +10,15 @@ from gazerig.geometry import LEFT, RIGHT, Camera, angle_between_deg, unit
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth.kernel import cpu
 from gazerig.synth.kernel.compiler import Floats, pack
-from gazerig.synth.kernel.records import Eye, Frame, Lids, Shape, vec
+from gazerig.synth.kernel.records import Eye, Frame, Lids, Room, Shape, vec
 from gazerig.synth.people.looks import PATTERNS, draw_lids, draw_shape, draw_skin
-from gazerig.synth.people.palette import Tones, infrared_tones, visible_tones
+from gazerig.synth.people.palette import Tones, draw_tones
 from gazerig.synth.people.poses import Poses
 from gazerig.synth.scene import Scene
 from gazerig.synth.scene.head_file import load_head
 from gazerig.synth.scene.lens import window_centres_px
+from gazerig.synth.stage.room import draw_room
 
-DARK_PUPIL_TONE = 0.05
 BRIGHT_PUPIL_SD_DEG = 1.5
 """The retina sends light back the way that it came, in a cone of about this spread."""
 
@@ -79,12 +79,13 @@ class Stage:
         return load_head(path).relief_mm.ravel() if path else None
 
     @cached_property
-    def channels(self) -> list[Floats]:
-        """Packed `Frame` records: one set for infrared, or one each for red, green and blue."""
-        person = self.poses.person
-        if self.scene.rig.spectrum == "infrared":
-            return [self._frames(infrared_tones(person))]
-        return [self._frames(visible_tones(person, channel)) for channel in range(3)]
+    def room(self) -> Room:
+        return draw_room(self.scene, self.poses)
+
+    @cached_property
+    def rig_share(self) -> FloatArray:
+        """(frames, 1) Of the light on the face."""
+        return np.ones((len(self), 1)) - np.reshape(self.room.share, (-1, 1))
 
     def project(self, points_mm: FloatArray) -> FloatArray:
         """The pixels at which (frames, eyes, ..., 3) points show, through any spectacles."""
@@ -94,17 +95,21 @@ class Stage:
     def on_skin(self, x_mm: FloatArray, y_mm: FloatArray) -> FloatArray:
         """(frames, ..., 3) Points of the face, with the lids shut, at these head coordinates."""
         points = np.stack([x_mm, y_mm, np.zeros_like(x_mm)], axis=-1, dtype=np.float32)
-        cpu.lift_onto_skin(self.channels[0], self.baked, points.reshape(len(self), -1, 3))
+        cpu.lift_onto_skin(self.frames, self.baked, points.reshape(len(self), -1, 3))
         return points
 
-    def _frames(self, tones: Tones) -> Floats:
-        poses, eyes = self.poses, self._eyes(tones)
+    @cached_property
+    def frames(self) -> Floats:
+        """Packed `Frame` records."""
+        poses, tones = self.poses, draw_tones(self.scene, self.poses.person)
+        eyes = self._eyes(tones)
         lights_mm = np.broadcast_to(self.lights_mm, (len(self), *self.lights_mm.shape))
         frame = Frame(
             camera=vec(self.camera_head_mm),
             toward_light=vec(unit(unit(poses.head.to_head(lights_mm)).mean(axis=1))),
+            room=self.room,
             shape=self.shape,
-            skin=draw_skin(poses.person, tones),
+            skin=draw_skin(self.scene.people, poses.person, tones),
             spectacles=poses.lenses.pair,
             left_lids=_one_side(self.lids, LEFT),
             right_lids=_one_side(self.lids, RIGHT),
@@ -129,9 +134,9 @@ class Stage:
             iris_depth=anatomy.iris_depth_mm,
             pupil=poses.pupil,
             pupil_depth=anatomy.pupil_depth_mm,
-            sclera_tone=tones.sclera[:, None],
-            iris_tone=tones.iris[:, None],
-            pupil_tone=DARK_PUPIL_TONE + self.pupil_glow,
+            sclera_tone=vec(tones.sclera[:, None]),
+            iris_tone=vec(tones.iris[:, None]),
+            pupil_tone=tones.pupil[:, :1] + self.pupil_glow,
             pattern=np.floor(poses.person.uniform("iris pattern", PATTERNS, (2,))),
         )
 
@@ -144,7 +149,7 @@ class Stage:
         returned = np.exp(-0.5 * (off_axis_deg / BRIGHT_PUPIL_SD_DEG) ** 2).mean(axis=-1)
         retina = poses.person.uniform("retina", (0.55, 0.75), (1,))
         glow = np.minimum(retina * np.sqrt(poses.pupil_radius_mm / 2), 0.75)
-        return glow * returned * (rig.bright_pupil and rig.spectrum == "infrared")
+        return glow * returned * self.rig_share * (rig.bright_pupil and rig.spectrum == "infrared")
 
 
 def _one_side[R: tuple[Any, ...]](record: R, side: int) -> R:

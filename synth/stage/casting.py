@@ -12,7 +12,7 @@ from gazerig.geometry.vectors import Array, FloatArray
 from gazerig.geometry.warp import BILINEAR_VARIANCE_PX2
 from gazerig.synth.kernel import cpu
 from gazerig.synth.kernel.compiler import Floats, pack
-from gazerig.synth.kernel.records import Viewport, vec
+from gazerig.synth.kernel.records import Colour, Viewport, vec
 from gazerig.synth.stage import Stage
 from gazerig.synth.stage.memo import Memo
 
@@ -22,7 +22,8 @@ NOISE_KEYS = (0, 2**24)
 class Picture(NamedTuple):
     """Each is (frames, views, height, width), or empty if it was not asked for."""
 
-    grey: Array
+    image: Array
+    """In colour it has a last axis of red, green and blue."""
     parts: Array
     distance_mm: Array
 
@@ -40,6 +41,10 @@ def viewports(
     # One over the sensor pixels in each of ours. A warp leaves less in one pixel, but as much in a
     # patch, and a patch is what places an edge.
     noise_left = 1 / np.maximum(4 * (filter_px2 - BILINEAR_VARIANCE_PX2) + 1, 1)
+    keys = [
+        np.floor(stage.poses.frame.uniform(f"{noise} {k}", NOISE_KEYS, head_from_px.shape[1:2]))
+        for k in range(rig.channels)
+    ]
     viewport = Viewport(
         across=vec(head_from_px[..., 0]),
         down=vec(head_from_px[..., 1]),
@@ -48,9 +53,10 @@ def viewports(
         optical_blur=stage.blur_mm[:, None],
         filter_variance=filter_mm2,
         gain=stage.gain[:, None],
+        tone_curve=stage.poses.frame.uniform("tone curve", rig.tone_curve, (1,)),
         read_variance=rig.read_noise_grey**2 * noise_left,
         shot_variance=rig.shot_noise_grey**2 * noise_left,
-        noise_key=np.floor(stage.poses.frame.uniform(noise, NOISE_KEYS, head_from_px.shape[1:2])),
+        noise_key=Colour(*(keys * 3)[:3]),
     )
     return pack(viewport)
 
@@ -61,7 +67,6 @@ def cast(
     views: Floats,
     pixels: Floats,
     *,
-    channel: int = 0,
     parts: bool = False,
     distance: bool = False,
     threads: int | None = None,
@@ -69,9 +74,10 @@ def cast(
     memo: Memo | None = None,
 ) -> Picture:
     """`pixels` is (1 or frames, 2, height, width). On a GPU the results are torch tensors."""
-    frames, (*_, height, width) = stage.channels[channel], pixels.shape
+    frames, (*_, height, width) = stage.frames, pixels.shape
     pixels = pixels.reshape(len(pixels), 2, -1)
-    shapes = [(*views.shape[:2], height * width * wanted) for wanted in (True, parts, distance)]
+    channels = stage.scene.rig.channels
+    shapes = [(*views.shape[:2], height * width * each) for each in (channels, parts, distance)]
     layout = list(zip(shapes, ("uint8", "uint8", "float32"), strict=True))
 
     def draw() -> list[Array]:
@@ -92,7 +98,9 @@ def cast(
     else:
         request = np.array(f"{layout} {device} {stage.scene.people.head_file}")
         outputs = memo.get([frames, lights, views, pixels, request], draw)
-    return Picture(*(o.reshape(*o.shape[:2], o.shape[2] // width, width) for o in outputs))
+    image, *others = outputs
+    image = image.reshape(*image.shape[:2], height, width, *([channels] if channels > 1 else []))
+    return Picture(image, *(o.reshape(*o.shape[:2], o.shape[2] // width, width) for o in others))
 
 
 def parts_at(stage: Stage, lights: Floats, points_mm: FloatArray) -> NDArray[np.uint8]:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazerig.geometry import reflection_point
-from gazerig.geometry.optics import AQUEOUS_INDEX
 from gazerig.geometry.rotations import direction_from_angles
 from gazerig.geometry.vectors import FloatArray, dot
 from gazerig.synth.kernel.compiler import Floats, pack
@@ -16,8 +15,8 @@ from gazerig.synth.kernel.tile import Part
 from gazerig.synth.people.anatomy import OUTWARD
 from gazerig.synth.stage import Stage
 from gazerig.synth.stage.casting import parts_at
+from gazerig.synth.stage.room import CORNEAL_REFLECTANCE
 
-CORNEAL_REFLECTANCE = ((AQUEOUS_INDEX - 1) / (AQUEOUS_INDEX + 1)) ** 2
 SCLERAL_ROUGHNESS_MM = 0.4
 GLARE_SD_MM = 0.8
 NO_SPOT = Spot(Vec(0, 0, 0), sd=1, area=0)
@@ -43,7 +42,7 @@ class Glints:
         on_cornea = np.isin(parts, (Part.IRIS, Part.PUPIL))
         from_iris_mm = self.points_mm - poses.iris_mm[:, :, None]
         on_cap = dot(from_iris_mm, poses.optical_axis[:, :, None]) > 0
-        return on_cornea & on_cap & self.stage.scene.rig.glints
+        return on_cornea & on_cap & self.stage.scene.rig.has_glints
 
     @cached_property
     def reflections(self) -> Floats:
@@ -69,15 +68,13 @@ class Glints:
         pair, poses = self.stage.poses.lenses.pair, self.stage.poses
         if not pair.worn.any():
             return NO_SPOT
-        draw = poses.person.uniform
-        radius_mm = draw("lens radius", (60, 130), (1,))
-        facing = direction_from_angles(
-            OUTWARD * draw("lens wrap", (0, 6), (1,)), -draw("lens tilt", (5, 15), (1,))
-        )
+        radius_mm = pair.lens_radius[:, None]
+        wrap_deg, tilt_deg = np.degrees([pair.wrap, pair.tilt])[..., None]
+        facing = direction_from_angles(OUTWARD * wrap_deg, -tilt_deg)
         middle_mm = np.stack([0 * pair.height, pair.centre_y, -pair.height], axis=-1)[:, None]
         centre_mm = poses.anatomy.eyeball_centre_head_mm + middle_mm - radius_mm[..., None] * facing
         points_mm = self._mirrored(poses.head.to_camera(centre_mm), radius_mm)
-        reflectance = draw("lens coating", (0.005, 0.04), (1,)) * pair.worn[:, None]
+        reflectance = (pair.coating * pair.worn)[:, None]
         return self._spot(points_mm, radius_mm, reflectance, GLARE_SD_MM)
 
     def _mirrored(self, centre_mm: FloatArray, radius_mm: FloatArray) -> FloatArray:
@@ -90,7 +87,9 @@ class Glints:
         stage = self.stage
         # A mirror ball sends back as much light as a white disc of half its radius. Each light
         # counts as if it exposed the face alone, so that a ring of eight still saturates.
-        flux_mm2 = reflectance * np.pi * (radius_mm / 2) ** 2 * stage.gain[:, None]
+        flux_mm2 = (
+            reflectance * np.pi * (radius_mm / 2) ** 2 * stage.gain[:, None] * stage.rig_share
+        )
         sd_mm = np.hypot(stage.blur_mm, size_mm)[:, None]
         spread_mm2 = 2 * np.pi * sd_mm**2
         peak = flux_mm2 / spread_mm2

@@ -17,7 +17,7 @@ from torch.overrides import TorchFunctionMode
 from gazerig.synth import InputError, render_crops, render_frames
 from gazerig.synth.kernel import cpu
 from gazerig.synth.kernel.pixel import cast_pixel
-from gazerig.synth.kernel.tile import ROWS
+from gazerig.synth.kernel.tile import tile_layout
 from gazerig.synth.scene.head_file import MAP_CELLS, BakedHead
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA GPU")
@@ -37,12 +37,17 @@ def assert_same_pictures(one, other):
 
 def test_a_threads_code_draws_what_the_cpu_draws(scene, monkeypatch):
     @njit
-    def pixel_by_pixel(frames, baked, lights, views, pixels, _width, grey, parts, distance_mm):
-        for index in range(grey.size):
-            tile = np.full((ROWS, 1), np.nan, np.float32)
-            cast_pixel(frames, baked, lights, views, pixels, index, tile, grey, parts, distance_mm)
+    def each_pixel(tiles, frames, baked, lights, views, pixels, image, parts, distance_mm):
+        for index, tile in enumerate(tiles):
+            cast_pixel(frames, baked, lights, views, pixels, index, tile, image, parts, distance_mm)
 
-    rig = scene({"people.spectacles": 0.5, "rig.lights_mm": [[0, 0, 0], [90, 0, 0]]})
+    def pixel_by_pixel(frames, baked, lights, views, pixels, _width, image, *others):
+        layout = tile_layout(1, 3)
+        unset = np.full(image.size // 3 * layout.itemsize // 4, np.nan, np.float32)
+        each_pixel(unset.view(layout), frames, baked, lights, views, pixels, image, *others)
+
+    lights = {"lights_mm": [[0, 0, 0], [90, 0, 0]], "spectrum": "visible", "room_light": [0, 0.7]}
+    rig = scene({"people.spectacles": 0.5, "rig": lights})
     tiled = render_crops(rig, range(6))
     monkeypatch.setattr(cpu, "cast", pixel_by_pixel)
     threaded = render_crops(rig, range(6))
@@ -75,11 +80,9 @@ class StandInDriver:
         module.get_function = lambda name: SimpleNamespace(kernel=name, module=module)
         return module
 
-    def launch(self, _stream, config, name, *flat):
+    def launch(self, _stream, config, _name, *flat):
         axes = {"frames": 2, "baked": 1, "lights": 4, "views": 3, "pixels": 3}
         axes |= {"grey": 3, "parts": 3, "distance_mm": 3}
-        if "cast_baked" not in name:
-            del axes["baked"]
         arrays, flat = {}, list(flat)
         for key, count in axes.items():
             _, _, size, item_bytes, pointer, *flat = flat
@@ -89,7 +92,7 @@ class StandInDriver:
             arrays[key] = np.ndarray(shape, kind, memory, strides=strides)
         assert not flat
         assert 0 <= np.prod(config.grid) * np.prod(config.block) - arrays["grey"].size < 128
-        baked = arrays.pop("baked", None)
+        baked = relief if (relief := arrays.pop("baked")).size > 1 else None
         frames, lights, views, pixels, *outputs = arrays.values()
         width = np.count_nonzero(pixels[0, 1] == pixels[0, 1, 0])
         cpu.cast(frames, baked, lights, views, pixels, width, *outputs)
@@ -137,7 +140,7 @@ def test_crops_and_frames_compile_link_and_launch_in_float32(scene, driver, tmp_
         assert_array_equal(getattr(frames, name).numpy(), getattr(expected, name))
     assert driver.launches == 3
 
-    (ptx,) = getattr(gpu, f"cast_{head}").inspect_asm().values()
+    (ptx,) = gpu.kernel(head == "baked", 1).inspect_asm().values()
     assert ".entry" in ptx
     assert ".f64" not in ptx
 

@@ -56,6 +56,13 @@ def dropped_for(source: str, error: InputError) -> Dropped:
     return Dropped(source, error.reason)
 
 
+def check_outside(source: Path, out: Path) -> None:
+    if out.resolve().is_relative_to(source.resolve()):
+        raise InputError(
+            f"--out: {out} is inside the source, which is never changed; name another folder"
+        )
+
+
 def write_import(
     kind: str,
     parts: Sequence[Portion],

@@ -11,12 +11,13 @@ from gazerig.common.errors import InputError
 from gazerig.geometry import Camera
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.train3d.calibration import Encoded, fit_parameters, rays_by_frame
-from gazerig.train3d.frames import CaptureLike
+from gazerig.train3d.finder.following import Completer
+from gazerig.train3d.frames import CaptureLike, in_batches
 from gazerig.train3d.model_file import Model
 from gazerig.train3d.personal.checks import implausibility, misfit
 from gazerig.train3d.personal.file import Framing, PersonalCalibration, TargetResidual
 from gazerig.train3d.sight.judging import OK
-from gazerig.train3d.sight.looking import Sighted, in_batches
+from gazerig.train3d.sight.looking import Sighted
 from gazerig.train3d.sight.mirroring import check_against_targets, skin_print
 
 PLAUSIBILITY_FRAMES = 27
@@ -44,7 +45,7 @@ class CalibrationFrames:
             )
         features, status, skin, count = [], [], "", 0
         dropped, framings = dict[int, str](), dict[tuple[int, int], Camera]()
-        for some in in_batches(captures):
+        for some in in_batches(map(Completer(model), captures)):
             sighted = Sighted.of(model, some)
             dropped |= {count + row: error.reason for row, error in sighted.dropped.items()}
             count += len(some)

@@ -19,6 +19,10 @@ class UnseenError(InputError):
     """A sound frame, in which no eye can be tracked."""
 
 
+class NotFoundError(UnseenError):
+    """The eye finder saw none."""
+
+
 class Judged(NamedTuple):
     status: NDArray[np.object_]
     """(frames, eyes)"""

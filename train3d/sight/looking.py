@@ -1,8 +1,7 @@
 """From captures to the features of the eyes that can be tracked, and a reason for each other."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -13,10 +12,10 @@ from gazerig.train3d.calibration import Encoded
 from gazerig.train3d.frames import CaptureLike, Cropped, crop_each, to_inputs
 from gazerig.train3d.model_file import Model
 from gazerig.train3d.personal.file import Framing, resizing_error
-from gazerig.train3d.sight.judging import OK
+from gazerig.train3d.sight.judging import OK, STATUSES, NotFoundError
 from gazerig.train3d.sight.mirroring import SKIN_CROPS
+from gazerig.train3d.sight.viewer import Look
 
-BATCH_FRAMES = 256
 SKIN_FRAMES = 3
 
 
@@ -45,7 +44,10 @@ class Sighted:
             if isinstance(cut, Cropped):
                 crops[row] = cut
             else:
-                dropped[row], status[row] = cut, cut.problem
+                dropped[row] = cut
+                status[row] = (
+                    STATUSES[Look.ABSENT] if isinstance(cut, NotFoundError) else cut.problem
+                )
         if not crops:
             return cls(captures, status, dropped, {}, None)
 
@@ -68,9 +70,3 @@ class Sighted:
         chosen = np.unique(np.linspace(0, len(self.rows) - 1, SKIN_FRAMES).astype(int))
         crops = crop_each([self.captures[self.rows[place]] for place in chosen], SKIN_CROPS)
         return np.array([each.eyes for each in crops if isinstance(each, Cropped)])
-
-
-def in_batches[T](captures: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(captures)
-    while some := list(islice(remaining, BATCH_FRAMES)):
-        yield some

@@ -22,7 +22,7 @@ from gazerig.geometry import Camera, CropSize, CropSizes, View, normalise
 from gazerig.geometry.normalisation import rough_origins_mm
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.labels import jitter
-from gazerig.synth.recordings import Recordings
+from gazerig.synth.recordings import DETECTIONS, Recordings
 from gazerig.synth.streams import IndexArray
 from gazerig.train3d.frames import NETWORK_FIELDS, crop_each
 from gazerig.train3d.network import Inputs
@@ -114,6 +114,7 @@ def _read_reasons(path: Path) -> dict[int, str] | None:
 def _cut(
     recordings: Recordings, sizes: CropSizes, layout: np.dtype, write: Callable[[bytes], object]
 ) -> dict[int, str]:
+    recordings.require(DETECTIONS)
     captures, dropped = recordings.captures(), {}
     for first in range(0, len(recordings), FRAMES_AT_A_TIME):
         results = crop_each(list(islice(captures, FRAMES_AT_A_TIME)), sizes)

@@ -8,9 +8,12 @@ import pandas as pd
 import torch
 
 from gazerig.common.errors import InputError
+from gazerig.geometry import CropSizes
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.recordings import Recordings
 from gazerig.train3d.config import Training
+from gazerig.train3d.frames import Cropped, crop_each, in_batches, to_inputs
+from gazerig.train3d.network import Inputs
 from gazerig.train3d.sources.dataset_frames import DatasetFrames
 from gazerig.train3d.sources.identity import Known
 from gazerig.train3d.sources.order import batch_positions, jitter_offsets, shuffled
@@ -91,6 +94,11 @@ class DatasetTraining:
         trained = np.random.default_rng(self.seed).permutation(self.rows)[: count - len(held)]
         by_person = trained[np.argsort(self.person[trained], kind="stable")]
         return self.frames.shown(np.concatenate([by_person, held]))
+
+    def faces(self, count: int, sizes: CropSizes) -> Iterator[Inputs]:
+        rows = np.random.default_rng(self.seed).permutation(self.rows)[:count]
+        for some in in_batches(self.frames.recordings.rows(rows).captures()):
+            yield to_inputs([each for each in crop_each(some, sizes) if isinstance(each, Cropped)])
 
     def _iris_rays(self, recordings: Recordings, rng: np.random.Generator) -> FloatArray:
         """Through the table's iris points, on `iris_fraction` of the frames; NaN on the rest."""

@@ -46,6 +46,8 @@ CHUNK_PIXELS = 6_000_000
 """Rendered at a time: enough to hide NumPy's overhead, and a bound on memory."""
 FRAMES_AT_A_TIME, GROUP_FRAMES = 32, 2000
 VALIDATION_FRAMES_EACH = 24
+LEAST_BLINKS = 0.15
+"""An eye finder must keep hold of shut eyes too."""
 SMALL_CROPS, CPU = Network().crop_sizes, torch.device("cpu")
 TRAINING_SEEDS = 2**64
 """Added to the seed, so that no network has seen the people that `gazerig render` writes."""
@@ -249,6 +251,12 @@ class SceneTraining:
 
     def sample(self, count: int) -> Shown:
         return self._others(1).shown(range(1), count)
+
+    def faces(self, count: int, sizes: CropSizes) -> Iterator[Inputs]:
+        blinks = max(self.source.scene.people.blinks, LEAST_BLINKS)
+        changes = {"people.frames_each": 1, "people.blinks": blinks, "detector.jitter": 0}
+        source = replace(self.source, scene=self.source.scene.changed(changes), sizes=sizes)
+        return SceneFootage(source, range(count)).inputs()
 
     def _others(self, frames_each: int) -> SceneSource:
         scene = self.source.scene.changed({"people.frames_each": frames_each})

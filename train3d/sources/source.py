@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gazerig.geometry import Ray, Screen
+from gazerig.geometry import CropSizes, Ray, Screen
 from gazerig.geometry.vectors import FloatArray, dot
 from gazerig.synth import Scene
 from gazerig.synth.recordings import Capture
@@ -163,6 +163,9 @@ class TrainingData(Protocol):
 
     def sample(self, count: int) -> Shown:
         """Up to `count` frames like the training's, person by person, of as many as there are."""
+
+    def faces(self, count: int, sizes: CropSizes) -> Iterator[Inputs]:
+        """Up to `count` of the training's, cut about the best eye points that there are."""
 
 
 class Source(Protocol):

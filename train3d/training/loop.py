@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -50,8 +50,7 @@ class Trained:
     seconds: float
     render_seconds: float
     first_batch: Inputs
-    dropped: Mapping[int, str]
-    """Why each unusable frame of a dataset was left out."""
+    data: TrainingData
 
 
 def train(
@@ -123,7 +122,7 @@ def train_in_turns(
     network.load_state_dict(state.best_weights)
     best_mm = min(point.validation_miss_mm for point in state.curve)
     model = _with_limits(network.eval(), feed, min(SAMPLE_FRAMES, config.samples), best_mm)
-    return Trained(model, state.curve, state.seconds, state.render_seconds, first, feed.dropped)
+    return Trained(model, state.curve, state.seconds, state.render_seconds, first, feed)
 
 
 def _with_limits(network: GazeNetwork, data: TrainingData, frames: int, best_mm: float) -> Model:

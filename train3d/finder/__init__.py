@@ -1,0 +1,1 @@
+"""Finding the eyes in frames that come without eye points."""
