@@ -26,9 +26,10 @@ MARK_NAMES = {".": "points", ",": "commas"}
 
 
 def read_table(
-    path: Path, key: str, texts: Sequence[str], is_number: Callable[[str], object]
+    path: Path, key: str | Sequence[str], texts: Sequence[str], is_number: Callable[[str], object]
 ) -> pd.DataFrame:
-    """The wanted columns, indexed by line. The header is the first line with the column `key`."""
+    """The wanted columns, indexed by line. The header is the first line with the column `key`
+    and another, or with any of several keys."""
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"{path}: a table is at most 50 GB")
     try:
@@ -76,14 +77,18 @@ def to_csv(table: pd.DataFrame, float_format: str = "%.7g", header: bool = True)
     return named.to_csv(index=False, header=header, float_format=float_format, lineterminator="\n")
 
 
-def _header(path: Path, file: io.TextIOWrapper, key: str) -> tuple[list[str], str, int]:
+def _header(
+    path: Path, file: io.TextIOWrapper, key: str | Sequence[str]
+) -> tuple[list[str], str, int]:
     for count, line in enumerate(islice(file, HEADER_WITHIN_LINES), 1):
         splits = {d: next(csv.reader([line], delimiter=d, skipinitialspace=True)) for d in ",;\t|"}
-        delimiter = max(splits, key=lambda d: len(splits[d]))
+        # A lone column's commas are decimal ones.
+        delimiter = max(splits, key=lambda d: (len(splits[d]), len(splits[d]) == 1 and d == ";"))
         names = list(map(column_name, splits[delimiter]))
-        if key in names and len(names) > 1:
+        if (key in names and len(names) > 1) if isinstance(key, str) else set(key) & set(names):
             return names, delimiter, count
-    raise InputError(f"{path}: has no column {key}; add a first line that names the columns")
+    wanted = key if isinstance(key, str) else " or ".join(key)
+    raise InputError(f"{path}: has no column {wanted}; add a first line that names the columns")
 
 
 def _rows(

@@ -119,7 +119,9 @@ def to_grey(image: np.ndarray) -> np.ndarray:
         # The mean of the channels, as in training, which also suits RGB and BGR alike.
         colours = min(image.shape[2], 3)
         weights = (np.arange(image.shape[2]) < colours) / colours
-        image = cv2.transform(image[..., ::-1] if image.strides[2] < 0 else image, weights[None])
+        forward = image[..., ::-1] if image.strides[2] < 0 else image
+        # OpenCV has a fast path for a square matrix alone.
+        image = cv2.extractChannel(cv2.transform(forward, np.tile(weights, (len(weights), 1))), 0)
     if image.dtype == np.uint8:
         return image
     # 16-bit files often hold 10 or 12 bits, so only the bits in use are scaled.

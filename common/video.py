@@ -9,6 +9,7 @@ from typing import NamedTuple
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
 
 from gazerig.common.errors import InputError
 from gazerig.common.images import MAX_IMAGE_PIXELS, TOO_LARGE
@@ -38,12 +39,13 @@ class Video:
             return round(_stated_s(container) * rate)
 
     def __iter__(self) -> Iterator[Still]:
-        first_s = None
+        first_s, converter = None, VideoReformatter()
         with self._opened() as container:
             for frame in self._frames(container):
                 time_s = np.nan if frame.time is None else frame.time
                 first_s = time_s if first_s is None else first_s
-                image = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+                rgb = converter.reformat(frame, format="rgb24").to_ndarray()
+                image = np.rot90(rgb, round(frame.rotation / 90))
                 yield Still(np.ascontiguousarray(image), time_s - first_s)
 
     def _frames(self, container: InputContainer) -> Iterator[av.VideoFrame]:
@@ -77,7 +79,7 @@ class Video:
                 if not container.streams.video:
                     raise InputError(f"{self.path}: holds no video")
                 stream = container.streams.video[0]
-                if stream.width * stream.height > MAX_IMAGE_PIXELS:
+                if stream.cctx.width * stream.cctx.height > MAX_IMAGE_PIXELS:
                     raise InputError(TOO_LARGE, file=self.path)
                 yield container
         except av.FFmpegError:

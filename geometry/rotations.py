@@ -36,6 +36,15 @@ def head_rotation(yaw_deg: ArrayLike, pitch_deg: ArrayLike, roll_deg: ArrayLike)
     return Rotation.from_euler("XYZ", angles_deg, degrees=True).as_matrix()
 
 
+def head_angles_deg(rotation: FloatArray) -> FloatArray:
+    """(..., 3) The yaw, pitch and roll that `head_rotation` takes."""
+    return Rotation.from_matrix(rotation).as_euler("XYZ", degrees=True)[..., [1, 0, 2]] * (
+        -1,
+        -1,
+        1,
+    )
+
+
 def listing_rotation(direction: FloatArray) -> FloatArray:
     """(..., 3, 3) The shortest turn from `FORWARD` to a unit direction: Listing's law."""
     x, y, z = np.moveaxis(direction, -1, 0)

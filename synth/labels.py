@@ -15,6 +15,7 @@ from gazerig.synth.kernel.records import Lids, PupilShape
 from gazerig.synth.kernel.tile import Part
 from gazerig.synth.people.anatomy import OUTWARD
 from gazerig.synth.people.poses import Poses
+from gazerig.synth.people.trace import EVENT, TIME
 from gazerig.synth.scene import Scene
 from gazerig.synth.stage import Stage
 from gazerig.synth.stage.glints import Glints
@@ -73,6 +74,11 @@ class Labels:
     eyeball_centre_mm: FloatArray
     inner_corner_mm: FloatArray
     outer_corner_mm: FloatArray
+    time_s: FloatArray | None
+    """(frames,) This and the next two are None unless a sequence has them."""
+    lid_closure: FloatArray | None
+    event: np.ndarray | None
+    """(frames,) `fixation`, `saccade`, `pursuit` or `blink`."""
 
 
 def label(glints: Glints) -> Labels:
@@ -90,6 +96,8 @@ def label(glints: Glints) -> Labels:
     rays, corners_mm = poses.true_ray, poses.head.to_camera(lid_outline_head_mm(stage, 2))
     yaw_deg, pitch_deg = angles_from_direction(rays.direction)
     face_deg = angles_from_direction((poses.fixation_mm - rays.origin_mm).mean(axis=1))
+    table = {} if poses.trace is None else poses.trace.table
+    traced = {name: np.asarray(table[name]) for name in table}
     return Labels(
         person=poses.person.indices,
         focal_px=np.tile(stage.camera.focal_px, (len(stage), 1)),
@@ -124,6 +132,9 @@ def label(glints: Glints) -> Labels:
         eyeball_centre_mm=poses.eyeball_centre_mm,
         inner_corner_mm=corners_mm[:, :, 0],
         outer_corner_mm=corners_mm[:, :, 1],
+        time_s=traced.get(TIME),
+        lid_closure=poses.lid_closure[:, 0] if traced else None,
+        event=traced.get(EVENT),
     )
 
 

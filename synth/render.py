@@ -22,6 +22,7 @@ from gazerig.geometry.warp import filter_variance_px2
 from gazerig.synth.kernel.compiler import Floats
 from gazerig.synth.labels import Labels, detect_eyes, jitter, label
 from gazerig.synth.people.poses import Poses, draw_poses
+from gazerig.synth.people.trace import TraceLike
 from gazerig.synth.scene import Scene
 from gazerig.synth.scene.lens import pixel_grid, undistorted_grid
 from gazerig.synth.stage import Stage
@@ -76,6 +77,7 @@ def render_crops(
     seed: int = 0,
     *,
     split: Split = "train",
+    poses: TraceLike | None = None,
     sizes: CropSizes = PAPER_CROPS,
     offsets: FloatArray | None = None,
     threads: int | None = None,
@@ -88,7 +90,7 @@ def render_crops(
     distance, as training does for augmentation. On a CUDA device the images are torch tensors.
     Calls that share a `memo` draw equal pictures once, and must not write to them.
     """
-    stage = Stage(scene, draw_poses(scene, indices, seed, split))
+    stage = Stage(scene, draw_poses(scene, indices, seed, split, poses))
     glints, detections_px = Glints(stage), detect_eyes(stage)
     if offsets is not None:
         detections_px = jitter(detections_px, offsets)
@@ -128,13 +130,17 @@ def render_frames(
     seed: int = 0,
     *,
     split: Split = "train",
+    poses: TraceLike | None = None,
     masks: bool = False,
     distance: bool = False,
     threads: int | None = None,
     device: str = "cpu",
 ) -> Frames:
-    """What the camera's sensor records of these samples, with their labels."""
-    stage = Stage(scene, draw_poses(scene, indices, seed, split))
+    """What the camera's sensor records of these samples, with their labels.
+
+    `poses` is one person's trace, as a CSV file, a table or a dict. The indices are then its rows.
+    """
+    stage = Stage(scene, draw_poses(scene, indices, seed, split, poses))
     glints, camera, rig = Glints(stage), stage.camera, scene.rig
     if any(rig.distortion):
         centres_px = camera.centre_px[: None if rig.follow_eyes else 1, 0]
@@ -154,10 +160,15 @@ def render_frames(
 
 
 def label_frames(
-    scene: Scene, indices: Sequence[int] | IndexArray, seed: int = 0, *, split: Split = "train"
+    scene: Scene,
+    indices: Sequence[int] | IndexArray,
+    seed: int = 0,
+    *,
+    split: Split = "train",
+    poses: TraceLike | None = None,
 ) -> Labels:
     """The labels alone, which take far less time than the pixels."""
-    return label(Glints(Stage(scene, draw_poses(scene, indices, seed, split))))
+    return label(Glints(Stage(scene, draw_poses(scene, indices, seed, split, poses))))
 
 
 def _from_pixels(focal_px: FloatArray, centre_px: FloatArray) -> FloatArray:

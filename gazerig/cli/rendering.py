@@ -12,27 +12,39 @@ EyeCentre = Annotated[
     tuple[float, float, float],
     typer.Option(metavar="X Y Z", help="Centre of the subject's own eyeball, in the mesh."),
 ]
+PosesFile = Annotated[
+    Path | None, typer.Option(metavar="TRACE.csv", help="One person's poses, a row for each frame.")
+]
 
 
 def render(
     source: SceneName,
-    count: Annotated[int, typer.Option(help="Frames to write.")],
     out: Annotated[Path, typer.Option(help="A new or empty folder, or this dataset's own.")],
+    count: Annotated[int | None, typer.Option(help="Frames to write; with --poses, all.")] = None,
+    poses: PosesFile = None,
     seed: Seed = 0,
     changes: Changes = None,
 ) -> None:
     """Write a dataset of frames, masks and labels. Run it again to resume."""
     with one_line_errors():
+        from gazerig.common.errors import InputError
         from gazerig.common.progress import progress
         from gazerig.synth import Scene
+        from gazerig.synth.people.trace import Trace
         from gazerig.synth.recordings import LABELS
         from gazerig.synth.recordings.writing import render_dataset
 
         scene = Scene.load(source, parse_changes(changes))
+        trace = Trace.of(poses) if poses else None
+        if count is None:
+            if trace is None:
+                raise InputError("--count: give the number of frames, or a trace with --poses")
+            count = len(trace)
         with progress({"frames": count}) as update:
-            render_dataset(scene, count, out, seed, lambda done: update("frames", done))
+            render_dataset(scene, count, out, seed, lambda done: update("frames", done), trace)
         people = -(-count // scene.people.frames_each)
         who = f"{people:,} people" if people > 1 else "one person (see people.frames_each)"
+        who = "one person" if trace else who
         typer.echo(f"{counted(count, 'frame')} of {who}: {out / LABELS}")
 
 
@@ -40,20 +52,29 @@ def preview(
     source: Annotated[
         str, typer.Argument(metavar="SCENE|DATASET", help="A scene, or a dataset's folder.")
     ],
-    out: Annotated[Path, typer.Option(help="The PNG file to write.")],
+    out: Annotated[Path, typer.Option(help="The PNG to write, or a GIF to see the eyes move.")],
+    poses: PosesFile = None,
     seed: Seed = 0,
     changes: Changes = None,
 ) -> None:
-    """Draw sample frames with their labels, and the rig."""
+    """Draw sample frames with their labels and the rig, or a few seconds of a sequence."""
     with one_line_errors():
         from gazerig.common.errors import InputError
         from gazerig.common.folders import check_replaceable
         from gazerig.synth import Scene
+        from gazerig.synth.people.trace import Trace
+        from gazerig.synth.preview.animation import write_animation
         from gazerig.synth.preview.sheet import STAMP, Preview
         from gazerig.synth.scene import is_scene
 
-        check_replaceable(out, ".png", STAMP)
-        if is_scene(source):
+        is_moving = out.suffix.lower() == ".gif" or poses is not None
+        check_replaceable(out, ".gif" if is_moving else ".png", STAMP)
+        if is_moving:
+            if not is_scene(source):
+                raise InputError(f"{source}: is a dataset, and an animation is drawn from a scene")
+            scene = Scene.load(source, parse_changes(changes))
+            write_animation(scene, out, seed, Trace.of(poses) if poses else None)
+        elif is_scene(source):
             Preview.of_scene(Scene.load(source, parse_changes(changes)), seed).save(out)
         elif changes or seed:
             raise InputError("--set, --seed: a dataset is already drawn; preview its scene.toml")

@@ -38,6 +38,12 @@ LONGER = {"quick": {"train": {"samples": 300_000}}}
 DEPTH_SHARE = 0.45
 """Of the least distance to the eyes: how far training targets lie before and behind the screen."""
 SCREEN_MARGIN = 1.4
+WHOLE_EYE = {
+    "network.eye_px": [64, 52],
+    "network.eye_interocular_px": 107,
+    "network.window_mm": [28.3, 23.6],
+}
+"""With no glint, gaze shows only against the lids and their corners, which the usual window cuts."""
 LEAST_SPECTACLES = 0.25
 """Their glare looks like a bright pupil, and draws a window that has never seen it."""
 
@@ -128,6 +134,8 @@ def _safer(scene: Scene) -> Table:
     changes: Table = {}
     if scene.people.spectacles < LEAST_SPECTACLES:
         changes["people.spectacles"] = LEAST_SPECTACLES
+    if not scene.rig.has_glints:
+        changes |= WHOLE_EYE
     if targets.shared:
         changes["targets.shared"] = False
     if len(set(targets.depths_mm)) == 1:

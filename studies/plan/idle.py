@@ -183,6 +183,7 @@ IN_SCENES = (
         lambda s, *_: not _can_glow(s),
         "a pupil glows only in infrared, with a light beside the lens",
     ),
+    Idle("people.blinks", lambda s, *_: s.sequence.frame_rate_hz, "a sequence blinks by itself"),
     Idle("people.interocular_mm", lambda s, *_: s.people.head_file, "people.head_file sets it"),
     Idle(
         "people.prescription_d",

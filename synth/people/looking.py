@@ -61,12 +61,16 @@ def draw_looking(
         )
         fixation_mm = fixation_mm + flaws.screen_error_mm + off_mm[..., None] * rail
     if flaws.fixation_error_deg:
-        yaw_deg, pitch_deg = flaws.fixation_error_deg * frame.normal("fixation", (*shape, 2)).T
-        reach_mm, astray = fixation_mm - start_mm, direction_from_angles(yaw_deg.T, pitch_deg.T)
-        direction = rotate(listing_rotation(unit(reach_mm)), astray)
-        fixation_mm = Ray(start_mm, direction).at(norm(reach_mm))
+        astray_deg = flaws.fixation_error_deg * frame.normal("fixation", (*shape, 2))
+        fixation_mm = start_mm + turned_aside(fixation_mm - start_mm, astray_deg)
     both = np.zeros((2, 3))
     return Looking(target_mm + both, fixation_mm + both, slab_mm + np.zeros(2))
+
+
+def turned_aside(reach_mm: FloatArray, angles_deg: FloatArray) -> FloatArray:
+    """A line of sight, turned by (..., 2) yaw and pitch of its own."""
+    astray = direction_from_angles(angles_deg[..., 0], angles_deg[..., 1])
+    return rotate(listing_rotation(unit(reach_mm)), astray) * norm(reach_mm)[..., None]
 
 
 def _place(

@@ -92,7 +92,7 @@ def draw_lids(people: People, poses: Poses) -> Lids:
 
     # The lids follow the eye, each person's by their own share, and never exactly.
     raised_mm = anatomy.eyeball_radius_mm * poses.head_from_eye[..., 1, 2]
-    jitter_mm = people.lid_jitter_mm * poses.frame.normal("lid jitter", (2, 2))
+    jitter_mm = people.lid_jitter_mm * poses.take.normal("lid jitter", (2, 2))
     corner_rise, drop_mm = draw("corners follow") * raised_mm, draw("corner drop")
     at_rest = anatomy.lid_height_mm / 2 + drop_mm
     lower = anatomy.lid_height_mm - at_rest - draw("lower follows") * raised_mm
@@ -100,9 +100,7 @@ def draw_lids(people: People, poses: Poses) -> Lids:
     at_rest = at_rest - HOOD_DROP_MM * np.maximum(hood, fold)
     upper = at_rest + draw("upper follows") * raised_mm + jitter_mm[..., 0]
 
-    # In a blink the upper lid comes down to meet the lower. A third of blink frames are shut.
-    blinking = poses.frame.uniform("blink", shape=(1,)) < people.blinks
-    closure = blinking * np.minimum(poses.frame.uniform("closure", (0, 1.5), (1,)), 1)
+    closure = poses.lid_closure  # the upper lid comes down to meet the lower
     upper = (1 - closure) * np.maximum(upper + lower, 0) - lower * (1 - 0.3 * closure)
     lower = lower * (1 - 0.3 * closure)
     outward_mm = anatomy.lid_outward_mm - draw("lids inward") + FOLD_COVERS_MM / 2 * fold

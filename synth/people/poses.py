@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import get_args
 
 import numpy as np
@@ -11,17 +11,21 @@ from scipy.special import ndtr, ndtri
 from gazerig.common.errors import InputError
 from gazerig.geometry import Plane, Ray, unit
 from gazerig.geometry.optics import Cornea
-from gazerig.geometry.rotations import FORWARD, listing_rotation
+from gazerig.geometry.rotations import FORWARD, head_angles_deg, head_rotation, listing_rotation
 from gazerig.geometry.thin_lens import ThinLens
 from gazerig.geometry.vectors import FloatArray, rotate
 from gazerig.synth.kernel.records import PupilShape
 from gazerig.synth.people.anatomy import Anatomy, draw_anatomy
-from gazerig.synth.people.looking import draw_looking
+from gazerig.synth.people.looking import Looking, draw_looking
+from gazerig.synth.people.movements import natural_trace, wander
 from gazerig.synth.people.spectacles import Lenses, draw_spectacles
+from gazerig.synth.people.trace import CLOSURE, HEAD, PUPIL, TARGET, TURN, Trace, TraceLike
 from gazerig.synth.scene import Scene
+from gazerig.synth.scene.feasibility import check_poses
 from gazerig.synth.scene.placement import HEAD_RANGES, HeadPose, place_head
 from gazerig.synth.streams import IndexArray, Split, Streams
 
+HEAD_HZ = (0.01, 0.12)
 AIM_STEPS = 4  # each shrinks the error by the cornea's offset over the target's distance
 
 
@@ -30,6 +34,8 @@ class Poses:
     """Points and directions are (frames, eyes, 3), in camera coordinates."""
 
     frame: Streams
+    take: Streams
+    """For what a sequence draws once and holds. Otherwise each frame is a take of its own."""
     person: Streams
     anatomy: Anatomy
     head: HeadPose
@@ -37,6 +43,10 @@ class Poses:
     """(frames, eyes, 3, 3)"""
     pupil_radius_mm: FloatArray
     """(frames, 1)"""
+    lid_closure: FloatArray
+    """(frames, 1) From open at 0 to shut at 1."""
+    trace: Trace | None
+    """Of a sequence."""
     lenses: Lenses
     gaze_lens: ThinLens
     """What each eye looks through."""
@@ -91,8 +101,13 @@ class Poses:
 
 
 def draw_poses(
-    scene: Scene, indices: Sequence[int] | IndexArray, seed: int = 0, split: Split = "train"
+    scene: Scene,
+    indices: Sequence[int] | IndexArray,
+    seed: int = 0,
+    split: Split = "train",
+    given: TraceLike | None = None,
 ) -> Poses:
+    """With poses that are `given`, the indices are their rows, and all are of the first person."""
     index = np.asarray(indices)
     if index.ndim != 1 or index.size == 0 or index.dtype.kind not in "iu" or index.min() < 0:
         raise InputError("indices: give one or more whole numbers from 0, such as range(256)")
@@ -101,25 +116,51 @@ def draw_poses(
     if split not in get_args(Split.__value__):
         raise InputError(f"split: {split!r} is not one of {', '.join(get_args(Split.__value__))}")
     frame = Streams(seed, split, index.astype(np.int64), scene.people.recording)
-    person = Streams(seed, split, frame.indices // scene.people.frames_each)
+    each, rate_hz = scene.people.frames_each, scene.sequence.frame_rate_hz
+    person = Streams(seed, split, frame.indices // each * (given is None))
+    recording = replace(person, recording=frame.recording)
+    trace = None if given is None else Trace.of(given).rows(frame.indices)
+    take = frame if trace is None and not rate_hz else replace(frame, indices=person.indices)
+    if rate_hz:
+        time_s = (frame.indices - each * person.indices) / rate_hz
+        if trace is None:
+            trace = natural_trace(scene, recording, time_s, partial(_swaying_head, scene))
+        trace = trace.timed(time_s)
 
     anatomy = draw_anatomy(scene.people, person)
-    recording = replace(person, recording=frame.recording)
-    head = _draw_head(scene, frame, recording)
+    if rate_hz and given is None:
+        head = _swaying_head(scene, recording, time_s)
+    else:
+        shares = np.array([take.uniform(f"head {name}") for name in HEAD_RANGES])
+        head = _place_head(scene, shares, recording)
+    looking = draw_looking(
+        scene, take, recording, head, head.to_camera(anatomy.eyeball_centre_head_mm)
+    )
+    pupil = scene.people.pupil_diameter_mm
+    pupil_mm = pupil.mean + pupil.sd * take.normal("pupil", (1,))
+    # A third of blink frames are shut. A held blink would be no blink.
+    blinking = take.uniform("blink", shape=(1,)) < scene.people.blinks * (trace is None)
+    closure = blinking * np.minimum(take.uniform("closure", (0, 1.5), (1,)), 1)
+    if trace is not None:
+        head, looking = _moved(scene, trace, head, looking)
+        pupil_mm, closure = trace.over([PUPIL], pupil_mm), trace.over([CLOSURE], closure)
+        if given is not None:
+            check_poses(scene.rig, head, looking.fixation_mm, trace.refuse)
     eyeball_centre_mm = head.to_camera(anatomy.eyeball_centre_head_mm)
-    looking = draw_looking(scene, frame, recording, head, eyeball_centre_mm)
     lenses = Lenses(draw_spectacles(scene.people, person, anatomy), head)
     gaze_lens = lenses.between(looking.fixation_mm, eyeball_centre_mm)
     head_from_eye = _aim(anatomy, head, gaze_lens, looking.fixation_mm)
     cam_from_eye = head.cam_from_head[:, None] @ head_from_eye
-    pupil = scene.people.pupil_diameter_mm
     return Poses(
         frame=frame,
+        take=take,
         person=person,
         anatomy=anatomy,
         head=head,
         head_from_eye=head_from_eye,
-        pupil_radius_mm=(pupil.mean + pupil.sd * frame.normal("pupil", (1,))) / 2,
+        pupil_radius_mm=pupil_mm / 2,
+        lid_closure=closure,
+        trace=trace,
         lenses=lenses,
         gaze_lens=gaze_lens,
         target_mm=looking.target_mm,
@@ -131,9 +172,25 @@ def draw_poses(
     )
 
 
-def _draw_head(scene: Scene, frame: Streams, recording: Streams) -> HeadPose:
+def _swaying_head(scene: Scene, recording: Streams, time_s: FloatArray) -> HeadPose:
+    sway = wander(recording, "head", time_s, HEAD_HZ, len(HEAD_RANGES))
+    return _place_head(scene, ndtr(sway).T, recording)
+
+
+def _moved(
+    scene: Scene, trace: Trace, head: HeadPose, looking: Looking
+) -> tuple[HeadPose, Looking]:
+    """To where a trace has them. Any error of the collection's stays as it was drawn."""
+    angles_deg = trace.over(TURN, head_angles_deg(scene.rig.cam_from_room.T @ head.cam_from_head))
+    turn = scene.rig.cam_from_room @ head_rotation(*angles_deg.T)
+    target_mm = trace.over(TARGET, looking.target_mm)
+    fixation_mm = target_mm + (looking.fixation_mm - looking.target_mm)
+    moved = HeadPose(turn, trace.over(HEAD, head.position_mm))
+    return moved, Looking(target_mm, fixation_mm, looking.depth_mm)
+
+
+def _place_head(scene: Scene, shares: FloatArray, recording: Streams) -> HeadPose:
     """Each recording has a posture of its own, yet over all of them every range stays uniform."""
-    shares = np.array([frame.uniform(f"head {name}") for name in HEAD_RANGES])
     if (movement := scene.collection.head_movement) < 1:
         posture = ndtri(recording.uniform("posture", shape=(len(HEAD_RANGES),))).T
         shares = ndtr(movement * ndtri(shares) + np.sqrt(1 - movement**2) * posture)

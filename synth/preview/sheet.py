@@ -18,7 +18,7 @@ from gazerig.common.images import image_size_px, read_image, to_grey
 from gazerig.geometry import Screen
 from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.synth.preview.rig import draw_rig
-from gazerig.synth.recordings import SIDES, Recordings
+from gazerig.synth.recordings import DETECTIONS, SIDES, Recordings
 from gazerig.synth.recordings.columns import label_table, read_points
 from gazerig.synth.recordings.frame_checks import (
     SWAPPED,
@@ -74,6 +74,7 @@ class Preview:
     @classmethod
     def of_dataset(cls, folder: Path) -> Self:
         recordings = Recordings.open(folder, outlines=True)
+        recordings.require(DETECTIONS)
         numbers = _spread(len(recordings), RIG_SAMPLES)
         sampled, notes = recordings.rows(numbers), _faults(recordings, numbers)
         images: dict[int, np.ndarray] = {}

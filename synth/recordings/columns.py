@@ -11,7 +11,14 @@ from gazerig.synth.labels import Labels
 from gazerig.synth.recordings import SIDES
 
 INTRINSIC = ("person", "focal_px", "centre_px")
-PER_FRAME = ("head_mm", "head_rotation_deg", "spectacles", "face_pitch_deg", "face_yaw_deg")
+PER_FRAME: tuple[str, ...] = (
+    "head_mm",
+    "head_rotation_deg",
+    "spectacles",
+    "face_pitch_deg",
+    "face_yaw_deg",
+)
+PER_FRAME += ("time_s", "lid_closure", "event")
 
 
 def label_table(labels: Labels, shared_target: bool) -> pd.DataFrame:
@@ -21,6 +28,8 @@ def label_table(labels: Labels, shared_target: bool) -> pd.DataFrame:
     columns["cx_px"], columns["cy_px"] = labels.centre_px.T
     for name in (field.name for field in fields(labels) if field.name not in INTRINSIC):
         values = getattr(labels, name)
+        if values is None:
+            continue
         if name in PER_FRAME:
             columns.update(columns_of(name, values))
         elif name == "target_mm" and shared_target:

@@ -4,7 +4,9 @@ import json
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from io import BytesIO
+from itertools import batched
 from pathlib import Path
 from typing import BinaryIO
 
@@ -23,9 +25,12 @@ from gazerig.common.folders import (
 from gazerig.common.images import encode_png, is_whole_png, read_image
 from gazerig.common.settings import Table, differences, show
 from gazerig.common.threads import share_out
+from gazerig.synth.labels import Labels
+from gazerig.synth.people.poses import draw_poses
+from gazerig.synth.people.trace import Trace, TraceLike
 from gazerig.synth.recordings import LABELS
 from gazerig.synth.recordings.columns import label_table
-from gazerig.synth.render import label_frames, render_frames
+from gazerig.synth.render import Frames, label_frames, render_frames
 from gazerig.synth.scene import Scene
 from gazerig.synth.scene.camera_file import camera_text, read_camera
 from gazerig.synth.scene.stored import (
@@ -42,12 +47,14 @@ CAMERA = "camera.yml"
 ROWS = "rows"
 """The recipe's key for the length of the last table that was finished."""
 MAX_FRAMES = 10_000_000
-LABEL_CHUNK = 256
+LABEL_CHUNK, POSES_CHECKED_AT_A_TIME = 256, 8192
 IMAGE_CHUNK_PIXELS = 8_000_000
 FRAMES_REDRAWN = 12
 """From first to last: a change of look may show only in some people, such as those in spectacles."""
 # About ten times what another CPU's rounding changes: a few pixels on edges, and 0.01 on average.
 MOST_MEAN_GREY, EDGE_GREY, MOST_EDGE_SHARE = 0.1, 16, 1e-3
+
+type Draw = Callable[..., Frames]
 
 
 def render_dataset(
@@ -56,13 +63,19 @@ def render_dataset(
     folder: str | Path,
     seed: int = 0,
     on_progress: Callable[[int], None] = lambda frames: None,
+    poses: TraceLike | None = None,
 ) -> None:
-    """Write samples 0 to `count` - 1. Frames that the folder already has are kept."""
+    """Write samples, or `poses`, 0 to `count` - 1. Frames that the folder has are kept."""
     if not 1 <= count <= MAX_FRAMES:
         raise InputError(f"--count: {count:,} is out of range; use 1 to {MAX_FRAMES:,}")
     folder = Path(folder)
     recipe = {ROWS: 0, "seed": seed, "files": scene.file_digests(), **scene.table()}
-    label_frames(scene, [0], seed)  # checks the seed
+    if trace := None if poses is None else Trace.of(poses):
+        if count > len(trace):
+            raise InputError(f"--count: there are only {len(trace):,} poses; leave it out")
+        recipe["files"] |= {"poses": trace.digest}
+    for indices in batched(range(count if trace else 1), POSES_CHECKED_AT_A_TIME):
+        draw_poses(scene, indices, seed, given=trace)  # checks the seed, and each pose
     with claim(folder, KIND, FORMAT):
         if any((folder / name).exists() for name in ("images", LABELS, IMPORT_RECORD)):
             scene, recipe = _stored(folder, scene, recipe)
@@ -70,18 +83,19 @@ def render_dataset(
         else:
             write_marker(folder, KIND, FORMAT)
         _check_descriptions(folder, scene)
+        draw = partial(render_frames, scene, seed=seed, poses=trace)
         is_drawn = [_has(folder, index) for index in range(count)]
         if any(is_drawn) and not all(is_drawn):
-            _check_same_renderer(folder, scene, seed, np.flatnonzero(is_drawn))
+            _check_same_renderer(folder, draw, np.flatnonzero(is_drawn))
         write_whole(folder / RECIPE, json.dumps(recipe, indent=2))
         width = _earlier_width(folder)
         # The table is renamed into place last: a folder that has one has all its images.
         with writing_whole(folder / LABELS) as file, _earlier_table(folder) as earlier:
             for first in range(0, count, LABEL_CHUNK):
                 indices = range(first, min(first + LABEL_CHUNK, count))
-                _write_images(scene, [i for i in indices if not is_drawn[i]], seed, folder)
+                _write_images(scene, draw, [i for i in indices if not is_drawn[i]], folder)
                 _describe(folder, scene, recipe)
-                rows = _rows(scene, indices, seed, width)
+                rows = _rows(scene, indices, label_frames(scene, indices, seed, poses=trace), width)
                 if not rows.startswith(earlier.read(len(rows))):
                     raise _edited(folder / LABELS)
                 file.write(rows)
@@ -99,12 +113,12 @@ def _has(folder: Path, index: int) -> bool:
     return all(is_whole_png(folder / _path(kind, index)) for kind in ("image", "mask"))
 
 
-def _write_images(scene: Scene, indices: list[int], seed: int, folder: Path) -> None:
+def _write_images(scene: Scene, draw: Draw, indices: list[int], folder: Path) -> None:
     at_a_time = max(IMAGE_CHUNK_PIXELS // math.prod(scene.rig.image_px), 1)
 
     def write(share: slice) -> None:
         for chunk in np.array_split(indices[share], -(-len(indices[share]) // at_a_time)):
-            frames = render_frames(scene, chunk, seed, masks=True, threads=1)
+            frames = draw(chunk, masks=True, threads=1)
             for kind, images in (("image", frames.images), ("mask", frames.masks)):
                 for index, image in zip(chunk, images, strict=True):
                     write_whole(folder / _path(kind, index), encode_png(image), sync=False)
@@ -113,8 +127,8 @@ def _write_images(scene: Scene, indices: list[int], seed: int, folder: Path) -> 
         share_out(write, len(indices))
 
 
-def _rows(scene: Scene, indices: range, seed: int, width: int | None) -> bytes:
-    table = label_table(label_frames(scene, indices, seed), scene.targets.shared)
+def _rows(scene: Scene, indices: range, labels: Labels, width: int | None) -> bytes:
+    table = label_table(labels, scene.targets.shared)
     decimals = {name: {"px": 4, "mm": 6}.get(name[-2:], 9) for name in table.columns}
     paths = pd.DataFrame({kind: [_path(kind, i) for i in indices] for kind in ("image", "mask")})
     rows = pd.concat([paths, table.round(decimals)], axis=1).iloc[:, :width]
@@ -192,10 +206,10 @@ def _check_descriptions(folder: Path, scene: Scene) -> None:
         raise _edited(folder / name)
 
 
-def _check_same_renderer(folder: Path, scene: Scene, seed: int, drawn: np.ndarray) -> None:
+def _check_same_renderer(folder: Path, draw: Draw, drawn: np.ndarray) -> None:
     for index in np.unique(drawn[np.linspace(0, len(drawn) - 1, FRAMES_REDRAWN).astype(int)]):
         path = folder / _path("image", index)
-        stored, (redrawn,) = read_image(path), render_frames(scene, [index], seed).images
+        stored, (redrawn,) = read_image(path), draw([index]).images
         if stored.shape == redrawn.shape:
             gaps = np.abs(stored.astype(int) - redrawn)
             if gaps.mean() <= MOST_MEAN_GREY and (gaps > EDGE_GREY).mean() <= MOST_EDGE_SHARE:

@@ -13,7 +13,7 @@ from gazerig.synth.scene.camera_file import read_cameras
 from gazerig.synth.scene.feasibility import check_layout
 from gazerig.synth.scene.head_file import load_head
 from gazerig.synth.scene.population import People
-from gazerig.synth.scene.sections import Collection, Detector, Display, Head, Rig, Targets
+from gazerig.synth.scene.sections import Collection, Detector, Display, Head, Rig, Sequence, Targets
 from gazerig.synth.scene.stored import current_scene
 
 BUILTIN_SCENES = Path(__file__).parent / "builtin"
@@ -28,6 +28,7 @@ class Scene(Settings):
     head: Head = Head()
     targets: Targets = Targets()
     collection: Collection = Collection()
+    sequence: Sequence = Sequence()
     detector: Detector = Detector()
 
     @classmethod

@@ -1,6 +1,7 @@
 """Refusing a layout that cannot be drawn, by trying the ends and middle of every range."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
 
@@ -9,7 +10,7 @@ import numpy as np
 from gazerig.common.errors import InputError
 from gazerig.geometry import angle_between_deg
 from gazerig.geometry.rotations import FORWARD
-from gazerig.geometry.vectors import FloatArray, dot
+from gazerig.geometry.vectors import FloatArray, dot, norm
 from gazerig.synth.scene.lens import window_centres_px
 from gazerig.synth.scene.placement import (
     HEAD_RANGES,
@@ -18,7 +19,7 @@ from gazerig.synth.scene.placement import (
     target_in_space,
     target_on_screen,
 )
-from gazerig.synth.scene.sections import Display, Head, Rig, Targets
+from gazerig.synth.scene.sections import DISTANCES_MM, Display, Head, Rig, Targets
 
 MAX_VIEW_DEG = 50
 """Between where the head faces and the camera. The face is a relief, with no ears or undercuts."""
@@ -43,7 +44,7 @@ def check_layout(rig: Rig, screen: Display, head: Head, targets: Targets, error_
     spans = [np.unique(np.quantile(getattr(head, name), [0, 0.5, 1])) for name in HEAD_RANGES]
     poses = place_head(rig, np.array(list(product(*spans))).T)
 
-    view_deg = angle_between_deg(poses.cam_from_head @ FORWARD, -poses.position_mm).max()
+    view_deg = _view_deg(poses).max()
     if view_deg > MAX_VIEW_DEG:
         raise InputError(
             f"with the camera's turn and the head's position, the face would be seen from "
@@ -55,21 +56,68 @@ def check_layout(rig: Rig, screen: Display, head: Head, targets: Targets, error_
     _check_targets(rig, screen, targets, poses, error_mm)
 
 
+def check_poses(
+    rig: Rig, poses: HeadPose, target_mm: FloatArray, refuse: Callable[[np.ndarray, str], None]
+) -> None:
+    """The same limits, for poses that are given one by one. `refuse` takes those that break one."""
+    distance_mm, (nearest, farthest) = norm(poses.position_mm), DISTANCES_MM
+    refuse(
+        (distance_mm < nearest) | (distance_mm > farthest) | (poses.position_mm[:, 2] <= 0),
+        f"the head must be {nearest} to {farthest} mm before the camera, along +z",
+    )
+    refuse(_view_deg(poses) > MAX_VIEW_DEG, f"the face is seen from over {MAX_VIEW_DEG}° aside")
+    eyes_mm = _eyes_mm(poses)
+    is_seen = _is_unfolded(rig, eyes_mm) & (_past_frame_px(rig, poses) <= 0).all(axis=-1)
+    refuse(~is_seen.all(axis=1), "an eye is outside the frame")
+    last_light_mm = max(z for *_, z in rig.lights_mm)
+    refuse(
+        last_light_mm > poses.position_mm[:, 2] - MIN_CLEARANCE_MM,
+        f"a light is behind the eyes, or within {MIN_CLEARANCE_MM} mm of their depth",
+    )
+    reach_mm = poses.to_head(target_mm) - EYES_HEAD_MM
+    refuse(
+        (reach_mm[..., 2] > -MIN_CLEARANCE_MM).any(axis=1),
+        f"the target is behind the eyes, or within {MIN_CLEARANCE_MM} mm of them",
+    )
+    refuse(
+        angle_between_deg(reach_mm, FORWARD).max(axis=1) > MAX_EYE_TURN_DEG,
+        f"an eye would have to turn over {MAX_EYE_TURN_DEG}° in its socket",
+    )
+
+
+def _view_deg(poses: HeadPose) -> FloatArray:
+    return angle_between_deg(poses.cam_from_head @ FORWARD, -poses.position_mm)
+
+
+def _eyes_mm(poses: HeadPose) -> FloatArray:
+    return poses.to_camera(EYES_HEAD_MM + 0 * poses.position_mm[:, None])
+
+
+def _is_unfolded(rig: Rig, points_mm: FloatArray) -> np.ndarray:
+    returned = rig.camera.unproject(rig.camera.project(points_mm))
+    return angle_between_deg(returned, points_mm) < 0.01
+
+
+def _past_frame_px(rig: Rig, poses: HeadPose) -> FloatArray:
+    """(poses, eyes, 2) How far each eye is outside the frame, across and down."""
+    shift_px = window_centres_px(rig, poses.position_mm)[:, None] - rig.camera.centre_px
+    eyes_px = rig.camera.project(_eyes_mm(poses)) + shift_px
+    return np.abs(eyes_px - rig.middle_px) - np.array(rig.image_px) / 2
+
+
 def _check_framing(rig: Rig, poses: HeadPose) -> None:
-    camera, eyes_mm = rig.camera, poses.to_camera(EYES_HEAD_MM + 0 * poses.position_mm[:, None])
+    camera = rig.camera
     shift_px = window_centres_px(rig, poses.position_mm)[:, None] - camera.centre_px
     corners_px = CORNERS * np.array(rig.image_px) - 0.5 - np.unique(shift_px, axis=0)
     inner_px = camera.centre_px + UNFOLDED_SHARE * (corners_px - camera.centre_px)
-    eyes_px = camera.project(eyes_mm)
-    returned_deg = angle_between_deg(camera.unproject(eyes_px), eyes_mm)
-    if np.isnan(camera.unproject(inner_px)).any() or not np.all(returned_deg < 0.01):
+    if np.isnan(camera.unproject(inner_px)).any() or not _is_unfolded(rig, _eyes_mm(poses)).all():
         raise InputError(
             "the lens model folds back on itself where an eye would be, or well inside the frame; "
             "check the coefficients' order, rig.focal_px and rig.image_px, or narrow head.x_mm "
             "and y_mm",
             key="rig.distortion",
         )
-    past_px = np.abs(eyes_px + shift_px - rig.middle_px) - np.array(rig.image_px) / 2
+    past_px = _past_frame_px(rig, poses)
     if past_px.max() > 0:
         edge = ("side", "top or bottom")[past_px.max(axis=(0, 1)).argmax()]
         follow = "" if rig.follow_eyes else ", set rig.follow_eyes = true"

@@ -15,6 +15,7 @@ from gazerig.synth.scene.camera_file import read_cameras
 from gazerig.synth.streams import TAIL_SD
 
 MAX_LIGHTS = 8
+DISTANCES_MM = (200, 3000)
 T = TypeVar("T")
 
 Focal = Annotated[Number, Field(ge=100, le=100_000)]
@@ -141,7 +142,7 @@ class Rig(Settings):
 
 
 class Head(Settings):
-    distance_mm: Span[Annotated[Number, Field(ge=200, le=3000)]] = (650, 650)
+    distance_mm: Span[Annotated[Number, Field(ge=DISTANCES_MM[0], le=DISTANCES_MM[1])]] = (650, 650)
     """Range of the distance from the camera to midway between the eyeballs, 200 to 3000."""
     x_mm: Span[Coordinate] = (0, 0)
     """Range of that midpoint's position to the right in the image."""
@@ -229,6 +230,11 @@ class Collection(Settings):
     def most_error_mm(self) -> float:
         """In where a target truly is."""
         return math.hypot(*self.screen_error_mm) + TAIL_SD * self.rail_error_mm
+
+
+class Sequence(Settings):
+    frame_rate_hz: Number | None = Field(None, ge=1, le=10_000)
+    """If it is set, each person's frames follow each other in time, and their eyes move."""
 
 
 class Detector(Settings):

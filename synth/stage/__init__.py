@@ -50,12 +50,12 @@ class Stage:
         """(frames,) SD of the optical blur, on the face."""
         rig, distance_mm = self.scene.rig, norm(self.poses.head.position_mm)
         defocus_disc_mm = rig.aperture_mm * np.abs(1 - distance_mm / rig.focus_mm)
-        in_focus_mm = self.poses.frame.uniform("blur", rig.blur_px) * self.mm_per_px
+        in_focus_mm = self.poses.take.uniform("blur", rig.blur_px) * self.mm_per_px
         return np.hypot(in_focus_mm, defocus_disc_mm / 4)  # a disc's SD is a quarter of its width
 
     @cached_property
     def gain(self) -> FloatArray:
-        return self.poses.frame.uniform("exposure", self.scene.rig.exposure)
+        return self.poses.take.uniform("exposure", self.scene.rig.exposure)
 
     @cached_property
     def lights_mm(self) -> FloatArray:

@@ -53,7 +53,7 @@ def viewports(
         optical_blur=stage.blur_mm[:, None],
         filter_variance=filter_mm2,
         gain=stage.gain[:, None],
-        tone_curve=stage.poses.frame.uniform("tone curve", rig.tone_curve, (1,)),
+        tone_curve=stage.poses.take.uniform("tone curve", rig.tone_curve, (1,)),
         read_variance=rig.read_noise_grey**2 * noise_left,
         shot_variance=rig.shot_noise_grey**2 * noise_left,
         noise_key=Colour(*(keys * 3)[:3]),

@@ -48,7 +48,7 @@ class Glints:
     def reflections(self) -> Floats:
         """Packed `Reflections` records."""
         poses, anatomy = self.stage.poses, self.stage.poses.anatomy
-        tear_film = poses.frame.uniform("tear film", (0.8, 1.5), (2,))
+        tear_film = poses.take.uniform("tear film", (0.8, 1.5), (2,))
         reflectance = CORNEAL_REFLECTANCE * tear_film * self.stage.scene.rig.glints
         boosted = reflectance * self.stage.scene.rig.glint_gain
         cornea = self._spot(self.points_mm, anatomy.cornea_radius_mm, boosted, 0)

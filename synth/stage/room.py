@@ -40,7 +40,7 @@ KINDS = {
 
 def draw_room(scene: Scene, poses: Poses) -> Room:
     """The camera exposes for the face, so the strengths count only against each other."""
-    rig, draw = scene.rig, poses.frame.uniform
+    rig, draw = scene.rig, poses.take.uniform
     if not any(rig.room_shares):
         return DARK
     head_from_room = poses.head.cam_from_head.mT @ rig.cam_from_room

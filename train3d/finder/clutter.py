@@ -1,5 +1,7 @@
 """The finder's training images: faces among things that are not faces."""
 
+import string
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -8,26 +10,50 @@ from gazerig.geometry import CropSize
 from gazerig.train3d.finder.network import TURN_DEG, WINDOW, ZOOM
 
 FACE = CropSize(96, 88, 32)
-CLUTTER_PX, SHAPES, SHAPE_PX = 768, 9000, (1.5, 60)
+CLUTTER_PX, SHAPES, SHAPE_PX = 512, 3500, (1.5, 60)
 MOST_SHIFT_PX = (18, 14)
-CHANCES = {"no face": 0.15, "upside down": 0.04, "surround": 0.7, "edge": 0.25, "cover": 0.15}
+CHANCES = {"no face": 0.06, "upside down": 0.04, "surround": 0.7, "edge": 0.25, "cover": 0.15}
 ROWS, COLUMNS = np.mgrid[: WINDOW.height_px, : WINDOW.width_px].astype(np.float32)
 FACE_EYES_PX = FACE.centre_px + np.array([[0.5, 0], [-0.5, 0]]) * FACE.interocular_px
+LETTERS = list(string.ascii_letters + string.digits)
 NOWHERE = np.full((2, 2), -1000.0)
 
 
 def clutter(rng: Generator) -> np.ndarray:
-    """Shapes of every size on top of each other, which have the statistics of photographs."""
+    """Shapes of every size on top of each other, which have the statistics of photographs; with
+    lettering, soft and sharp parts, shading and grain."""
     image = np.zeros((CLUTTER_PX, CLUTTER_PX), np.uint8)
     least, most = SHAPE_PX
     for size_px in np.minimum(least / rng.random(SHAPES), most):
-        place, tone = rng.uniform(0, CLUTTER_PX, 2), int(rng.integers(256))
+        place, tone, kind = rng.uniform(0, CLUTTER_PX, 2), int(rng.integers(256)), rng.random()
         box = (tuple(place), tuple(2 * size_px * np.exp(rng.normal(0, 0.6, 2))), 180 * rng.random())
-        if rng.random() < 0.6:
-            cv2.ellipse(image, box, tone, -1, cv2.LINE_AA)
+        if kind < 0.5:
+            cv2.ellipse(image, box, tone, -1 if kind < 0.4 else 2, cv2.LINE_AA)
+        elif kind < 0.93:
+            upright = (*box[:2], box[2] * (kind < 0.7))
+            cv2.fillConvexPoly(image, cv2.boxPoints(upright).astype(np.int32), tone, cv2.LINE_AA)
         else:
-            cv2.fillConvexPoly(image, cv2.boxPoints(box).astype(np.int32), tone, cv2.LINE_AA)
-    return image
+            text, corner = "".join(rng.choice(LETTERS, 4)), place.astype(int).tolist()
+            cv2.putText(image, text, corner, 0, size_px / 6, tone, int(size_px / 3) + 1)
+
+    def mottle(cells: int) -> np.ndarray:
+        coarse = rng.standard_normal((cells, cells), np.float32)
+        return cv2.resize(coarse, image.shape, interpolation=cv2.INTER_CUBIC)
+
+    soft = cv2.GaussianBlur(image, (0, 0), 2).astype(np.float32)
+    grain = sum(np.exp(mottle(8)) * mottle(cells) for cells in (40, 100, 250))
+    shapes = soft + np.clip(0.5 + mottle(8), 0, 1) * (image - soft) - 128
+    return np.clip(128 + shapes * np.clip(0.6 + mottle(6), 0, 1) + 6 * grain, 0, 255).astype(
+        np.uint8
+    )
+
+
+def decoy(things: np.ndarray, near_px: np.ndarray, rng: Generator) -> np.ndarray:
+    """A window with no face, about a place that was taken for one."""
+    centre_px = (near_px + rng.uniform(-8, 8, 2)).tolist()
+    return _as_any_camera(
+        cv2.getRectSubPix(things, ROWS.shape[::-1], centre_px, patchType=cv2.CV_32F), rng
+    )
 
 
 def example(face: np.ndarray, things: np.ndarray, rng: Generator) -> tuple[np.ndarray, np.ndarray]:

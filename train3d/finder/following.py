@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gazerig.common.errors import InputError
-from gazerig.geometry import LEFT, RIGHT, Camera, CropSizes, normalise, warp_crop
+from gazerig.geometry import LEFT, RIGHT, Camera
 from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth.recordings.frame_checks import LEAST_INTEROCULAR_PX, check_size
@@ -19,9 +19,9 @@ from gazerig.train3d.frames import CaptureLike, grey_frame
 from gazerig.train3d.model_file import Model
 from gazerig.train3d.sight.judging import NotFoundError
 
-WINDOWS = CropSizes(WINDOW, WINDOW)
-LEAST_ODDS, SURE_ODDS, WORTH_A_LOOK_ODDS = 0.5, 2.0, -3.0
-PYRAMID_STEP = 1.45
+LEAST_ODDS, SURE_ODDS, WORTH_A_LOOK_ODDS = -0.5, 1.5, -2.0
+"""It takes more to start on a face than to keep hold of one."""
+PYRAMID_STEP, MOST_FINE = 1.45, 6
 FARTHER = 1.4
 """It searches this far past the farthest face of its training."""
 MOST_LOOKS, SETTLED_SHARE = 4, 0.06
@@ -37,26 +37,26 @@ class Follower:
     def find(self, image: np.ndarray, camera: Camera) -> FloatArray:
         """Of several faces it keeps to the one that it has, and otherwise takes the nearest."""
         check_size(image.shape[::-1], camera)
-        found = NOWHERE if self.last_px is None else self._look(image, camera, self.last_px)
+        found = NOWHERE if self.last_px is None else self._look(image, self.last_px)
         if found.odds < SURE_ODDS:
             for guess in self._guesses(image, camera):
-                found = max(found, self._look(image, camera, guess), key=lambda each: each.odds)
-                if found.odds > SURE_ODDS:
+                if (other := self._look(image, guess)).odds > SURE_ODDS:
+                    found = other
                     break
         if found.odds < LEAST_ODDS:
             raise NotFoundError("no eyes were found")
         self.last_px = found.points_px
         return found.points_px
 
-    def _look(self, image: np.ndarray, camera: Camera, points_px: FloatArray) -> Sighting:
+    def _look(self, image: np.ndarray, points_px: FloatArray) -> Sighting:
         """Closely, in a window that is level with the eyes and has them at the usual scale."""
         for _ in range(MOST_LOOKS):
             apart_px = norm(points_px[LEFT] - points_px[RIGHT])
             if not (_is_on(image, points_px) and apart_px >= LEAST_INTEROCULAR_PX):
                 return NOWHERE
-            view = normalise(camera, points_px, WINDOWS).face
-            odds, seen_px = self.finder.best(warp_crop(image, camera, view, WINDOW))
-            moved_px = camera.project(view.unproject(seen_px - WINDOW.centre_px)) - points_px
+            window, frame_from_window = _window(image, points_px)
+            odds, seen_px = self.finder.best(window)
+            moved_px = _mapped(frame_from_window, seen_px) - points_px
             points_px = points_px + moved_px
             if odds < WORTH_A_LOOK_ODDS:
                 break
@@ -79,7 +79,7 @@ class Follower:
             upright, level_from_upright = _upright(level, self.finder.roll_deg.item())
             odds, seen_px = self.finder.best(upright)
             if odds > WORTH_A_LOOK_ODDS:
-                in_level_px = seen_px @ level_from_upright[:, :2].T + level_from_upright[:, 2]
+                in_level_px = _mapped(level_from_upright, seen_px)
                 yield (in_level_px + 0.5) * np.divide(image.shape, level.shape)[::-1] - 0.5
 
 
@@ -104,6 +104,24 @@ class Completer:
             return image, follower.find(image, camera), camera
         except InputError as error:
             return error.with_traceback(None), None, camera  # which would keep the frame alive
+
+
+def _window(image: np.ndarray, points_px: FloatArray) -> tuple[np.ndarray, FloatArray]:
+    """Level with these eye points, and the 2×3 map back. No lens bends so small a patch by much."""
+    x, y = (points_px[LEFT] - points_px[RIGHT]) / WINDOW.interocular_px
+    turn = np.array([[x, -y], [y, x]])
+    matrix = np.column_stack([turn, points_px.mean(axis=0) - turn @ WINDOW.centre_px])
+    # Cut at about the frame's own scale, and then averaged down.
+    fine = min(math.ceil(math.hypot(x, y)), MOST_FINE)
+    from_fine = np.column_stack([turn / fine, _mapped(matrix, np.full(2, 0.5 / fine - 0.5))])
+    size_px = fine * WINDOW.width_px, fine * WINDOW.height_px
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+    cut = cv2.warpAffine(image, from_fine, size_px, None, flags, cv2.BORDER_REPLICATE)
+    return cv2.resize(cut, WINDOW[:2], interpolation=cv2.INTER_AREA), matrix
+
+
+def _mapped(matrix: FloatArray, points_px: FloatArray) -> FloatArray:
+    return points_px @ matrix[:, :2].T + matrix[:, 2]
 
 
 def _upright(image: np.ndarray, roll_deg: float) -> tuple[np.ndarray, FloatArray]:

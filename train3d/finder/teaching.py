@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from gazerig.geometry import CropSize, CropSizes
 from gazerig.train3d.config import Training
-from gazerig.train3d.finder.clutter import FACE, clutter, example
+from gazerig.train3d.finder.clutter import FACE, NOWHERE, clutter, decoy, example
 from gazerig.train3d.finder.network import CELL_PX, Finder, cell_centres_px
 from gazerig.train3d.sources.order import prefetched
 from gazerig.train3d.sources.source import TrainingData
@@ -16,10 +16,10 @@ from gazerig.train3d.training.optimisers import make_optimisers, pace, set_learn
 
 RECIPE = Training(batch_size=48, learning_rate=6e-3, weight_decay=0.02)
 SHARE_OF_SAMPLES, MOST_SAMPLES, USES_OF_A_FACE = 1 / 3, 200_000, 10
-CLUTTERS = 8
+ROUND_STEPS, CLUTTERS, MISTAKES_EACH, DECOYS = 40, 2, 40, 10
+"""Each round has new clutter, and each batch has this many of its worst places."""
 SURE_WITHIN, UNSURE_BEYOND = 0.7 * CELL_PX, 1.2 * CELL_PX
 """A cell is to report eyes whose middle is this near to its own."""
-PLACE_WEIGHT = 1.0
 
 
 def finder_samples(config: Training) -> int:
@@ -40,22 +40,45 @@ def teach_finder(
     finder.roll_deg[0] = torch.atan2(across[1], across[0]).rad2deg().item()
     finder.farthest_mm[0] = max(each.rough_distance_mm.max().item() for each in seen)
     optimisers = make_optimisers(finder, nn.Parameter(torch.zeros(0)), RECIPE)
-    for step, (images, eyes_px) in enumerate(prefetched(_batches(faces, steps, seed))):
-        set_learning_rates(optimisers, pace(step, steps, RECIPE))
-        _loss(finder, images, torch.as_tensor(eyes_px).float()).backward()
-        for optimiser in optimisers:
-            optimiser.step()
-            optimiser.zero_grad()
-        on_progress((step + 1) * RECIPE.batch_size)
+    rng = np.random.default_rng(seed)
+    for first in range(0, steps, ROUND_STEPS):
+        things = [clutter(rng) for _ in range(CLUTTERS)]
+        batches = _batches(
+            faces, things, _mistakes(finder, things), min(ROUND_STEPS, steps - first), rng
+        )
+        for step, (images, eyes_px) in enumerate(prefetched(batches), first):
+            set_learning_rates(optimisers, pace(step, steps, RECIPE))
+            _loss(finder.train(), images, torch.as_tensor(eyes_px).float()).backward()
+            for optimiser in optimisers:
+                optimiser.step()
+                optimiser.zero_grad()
+            on_progress((step + 1) * RECIPE.batch_size)
     return finder.eval()
 
 
-def _batches(faces: np.ndarray, steps: int, seed: int) -> Iterator[list[np.ndarray]]:
-    rng = np.random.default_rng(seed)
-    things = [clutter(rng) for _ in range(min(CLUTTERS, steps))]
+@torch.no_grad()
+def _mistakes(finder: Finder, things: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The places in the clutter that it takes most for faces. A search meets thousands of places."""
+    odds, points_px = finder.eval()(np.stack(things))
+    worst = odds.topk(MISTAKES_EACH).indices
+    return [
+        (image, middle_px)
+        for image, cells_px, cells in zip(things, points_px, worst, strict=True)
+        for middle_px in cells_px[cells].mean(dim=1).numpy()
+    ]
+
+
+def _batches(
+    faces: np.ndarray,
+    things: list[np.ndarray],
+    mistakes: list[tuple[np.ndarray, np.ndarray]],
+    steps: int,
+    rng: np.random.Generator,
+) -> Iterator[list[np.ndarray]]:
     for step in range(steps):
-        chosen = faces[rng.integers(len(faces), size=RECIPE.batch_size)]
+        chosen = faces[rng.integers(len(faces), size=RECIPE.batch_size - DECOYS)]
         examples = [example(face, things[step % len(things)], rng) for face in chosen]
+        examples += [(decoy(*mistakes[n], rng), NOWHERE) for n in rng.choice(len(mistakes), DECOYS)]
         yield list(map(np.stack, zip(*examples, strict=True)))
 
 
@@ -66,4 +89,4 @@ def _loss(finder: Finder, images: np.ndarray, eyes_px: Tensor) -> Tensor:
     is_near = ((UNSURE_BEYOND - away_px) / (UNSURE_BEYOND - SURE_WITHIN)).clamp(0, 1)
     doubt = nn.functional.binary_cross_entropy_with_logits(odds, is_near, reduction="sum")
     misses_px = (found_px - eyes_px[:, None]).norm(dim=-1).mean(dim=-1)
-    return (doubt + PLACE_WEIGHT * (misses_px * is_near.sqrt()).sum()) / len(images)
+    return (doubt + (misses_px * is_near.sqrt()).sum()) / len(images)
