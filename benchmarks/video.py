@@ -91,6 +91,7 @@ def one_person(tracker: Tracker, scene: Scene, person: int, folder: Path) -> dic
         "empty frames with a find, %": 100 * np.isfinite(off[GONE]).mean(),
         "open eyes with a ray, given points, %": 100 * (with_points.status == "ok")[is_open].mean(),
         "open eyes with a ray, found points, %": 100 * (found.status == "ok")[is_open].mean(),
+        "shut eyes with a ray, %": 100 * (found.status == "ok")[truth.lid_closure > 0.9].mean(),
         "error with the scene's own eye points, °": errors_deg[0][both].mean(),
         "error with found ones, °": errors_deg[1][both].mean(),
         "frames a second, with decoding": FRAMES / seconds,

@@ -1,6 +1,7 @@
 """Cutting a normalised crop out of a sensor frame."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -26,9 +27,10 @@ def warp_crop(
 ) -> NDArray[np.uint8]:
     """What one normalised camera sees of one frame. Past the frame, its edge is repeated."""
     focal_px, (x_px, y_px) = float(view.focal_px), size.centre_px
-    columns, rows = cv2.initUndistortRectifyMap(
+    model: Any = cv2.fisheye if camera.fisheye else cv2
+    columns, rows = model.initUndistortRectifyMap(
         camera.matrix,
-        camera.distortion,
+        camera.distortion[: 4 if camera.fisheye else None],
         view.view_from_cam,
         np.array([[focal_px, 0, x_px], [0, focal_px, y_px], [0, 0, 1]]),
         (size.width_px, size.height_px),

@@ -39,6 +39,7 @@ class LayoutCheck:
     def of(cls, scene: Scene, noise_deg: float = NOISE_DEG, seed: int = 0) -> Self:
         if not 0.01 <= noise_deg <= 10:
             raise InputError(f"--noise-deg: {noise_deg:g} is out of range; use 0.01 to 10")
+        scene.need_face("the check of the network's gaze origin")
         poses = draw_poses(scene.changed({"people.frames_each": 1}), range(SAMPLES), seed)
         true, target_mm = poses.true_ray, poses.target_mm
         views = normalise_rays(unit(true.origin_mm)).eyes

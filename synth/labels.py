@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gazerig.geometry import LEFT, RIGHT
+from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.geometry.rotations import angles_from_direction
 from gazerig.geometry.vectors import FloatArray, dot, norm
 from gazerig.synth.kernel.compiler import on_arrays
@@ -115,7 +116,7 @@ def label(glints: Glints) -> Labels:
         cornea_radius_mm=anatomy.cornea_radius_mm,
         pupil_diameter_mm=np.tile(2 * poses.pupil_radius_mm, 2),
         lid_opening_mm=stage.lids.upper + stage.lids.lower,
-        iris_px=stage.camera.project(marked_iris_mm(stage.scene, poses)),
+        iris_px=stage.pixels_of(marked_iris_mm(stage.scene, poses)),
         pupil_px=project(pupil_mm, glints.parts_at(poses.lenses.sight_mm(pupil_mm)) == Part.PUPIL),
         glint_px=project(glints.points_mm, glints.seen),
         lid_outline_px=project(visible_lid_outline_mm(stage)),
@@ -162,6 +163,9 @@ def detect_eyes(stage: Stage) -> FloatArray:
     """(frames, eyes, 2) What a detector finds: the centre of the lid outline, give or take."""
     centres_px = stage.project(visible_lid_outline_mm(stage).mean(axis=2))
     offsets = stage.poses.frame.in_disc("detection", (2,))
+    if stage.is_near:  # there is no second eye to give the scale
+        offsets *= (MEAN_INTEROCULAR_MM / stage.mm_per_px)[:, None, None]
+        return centres_px + stage.scene.detector.jitter * offsets
     return jitter(centres_px, stage.scene.detector.jitter * offsets)
 
 

@@ -65,10 +65,8 @@ class Frames:
 
     @property
     def cameras(self) -> list[Camera]:
-        camera, size_px = self._glints.stage.camera, self._glints.stage.scene.rig.image_px
-        return [
-            Camera(camera.focal_px, at, camera.distortion, size_px) for at in camera.centre_px[:, 0]
-        ]
+        camera = self._glints.stage.camera
+        return [camera.moved(at) for at in camera.centre_px[:, 0]]
 
 
 def render_crops(
@@ -90,6 +88,7 @@ def render_crops(
     distance, as training does for augmentation. On a CUDA device the images are torch tensors.
     Calls that share a `memo` draw equal pictures once, and must not write to them.
     """
+    scene.need_face("a normalised crop")
     stage = Stage(scene, draw_poses(scene, indices, seed, split, poses))
     glints, detections_px = Glints(stage), detect_eyes(stage)
     if offsets is not None:
@@ -142,7 +141,7 @@ def render_frames(
     """
     stage = Stage(scene, draw_poses(scene, indices, seed, split, poses))
     glints, camera, rig = Glints(stage), stage.camera, scene.rig
-    if any(rig.distortion):
+    if not camera.is_pinhole:
         centres_px = camera.centre_px[: None if rig.follow_eyes else 1, 0]
         pixels = np.stack([undistorted_grid(rig, tuple(centre)) for centre in centres_px])
     else:

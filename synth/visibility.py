@@ -31,11 +31,15 @@ class Visibility:
     def of(cls, scene: Scene, seed: int = 0) -> Self:
         everyone = scene.changed({"people.frames_each": 1})
         glints = Glints(stage := Stage(everyone, draw_poses(everyone, range(FRAMES), seed)))
-        labels = label(glints)
-        counts = np.bincount(glints.seen.sum(axis=2).ravel(), minlength=len(stage.lights_mm) + 1)
-        rim = stage.camera.unproject(labels.pupil_outline_px.reshape(FRAMES, -1, 2))
-        is_cut = (glints.parts_at(rim) == Part.SKIN).reshape(FRAMES, 2, -1).any(axis=2)
-        widths_px = norm(np.subtract(*np.split(labels.iris_outline_px, 2, axis=2))).max(axis=2)
+        labels, sides = label(glints), scene.headset.sides
+        counts = np.bincount(
+            glints.seen[:, sides].sum(axis=2).ravel(), minlength=len(stage.lights_mm) + 1
+        )
+        rim = stage.camera.unproject(labels.pupil_outline_px[:, sides].reshape(FRAMES, -1, 2))
+        is_cut = (glints.parts_at(rim) == Part.SKIN).reshape(FRAMES, len(sides), -1).any(axis=2)
+        widths_px = norm(np.subtract(*np.split(labels.iris_outline_px[:, sides], 2, axis=2))).max(
+            axis=2
+        )
         return cls(
             counts / counts.sum(), float(is_cut.mean()), np.percentile(widths_px, [5, 50, 95])
         )

@@ -10,8 +10,8 @@ import numpy as np
 from gazerig.common.errors import InputError
 from gazerig.common.images import to_grey
 from gazerig.geometry import unit
-from gazerig.geometry.features import measure_features
-from gazerig.geometry.pccr import EyeFeatures, EyeModel, Regression
+from gazerig.geometry.features import measure_eye
+from gazerig.geometry.pccr import EyeFeatures, EyeModel, Regression, glint_centre, usual_glints
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.implicit.adapters import Adapter, eye_model_adapter, regression_adapter
 from gazerig.synth import Scene
@@ -90,7 +90,8 @@ class EyeModelMethod(Method):
     def calibrate(self, shown: Shown) -> Track:
         footage = shown.footage
         people = footage.scene.people if footage.scene else People()
-        model, sds = average_eye(people, np.array(footage.lights.lights_mm))
+        average, sds = average_eye(people, np.array(footage.lights.lights_mm))
+        model = _eye_model(footage, average.parameters)
         if shown.target_mm is not None:
             features = see(self.features, footage).features
             model = model.calibrated(features, by_eye(shown.target_mm, 1), sds)
@@ -108,7 +109,7 @@ class EyeModelMethod(Method):
 
     def _tracked(self, parameters: FloatArray, test: Footage) -> Tracked:
         seen = see(self.features, test)
-        rays = EyeModel(np.array(test.lights.lights_mm), parameters).rays(seen.features)
+        rays = _eye_model(test, parameters).rays(seen.features)
         yaw_deg, up_deg, depth_mm, _ = parameters.reshape(2, -1).T
         fitted = {
             "fitted_kappa_nasal_deg": -OUTWARD * yaw_deg,
@@ -116,6 +117,13 @@ class EyeModelMethod(Method):
             "fitted_pupil_depth_mm": depth_mm,
         }
         return Tracked(seen.rough_origin_mm, rays_by_frame(rays), fitted=fitted)
+
+
+def _eye_model(footage: Footage, parameters: FloatArray) -> EyeModel:
+    lights_mm, scene = np.array(footage.lights.lights_mm), footage.scene
+    if scene and scene.headset.eye:
+        return EyeModel(lights_mm, parameters, scene.rig.cam_from_room, scene.headset.distance_mm)
+    return EyeModel(lights_mm, parameters)
 
 
 @lru_cache(maxsize=8192)
@@ -131,7 +139,8 @@ def see(features: str, footage: Footage) -> Seen:
         distance_mm = by_eye(np.where(np.isnan(known_mm), norm(rough_mm), known_mm), people)
     glints = by_eye(glints.reshape(*glint_px.shape[:-1], 3), people)
     features_seen = EyeFeatures(by_eye(pupils, people), glints, distance_mm)
-    return Seen(features_seen, by_eye(pupil_px - glint_px.mean(axis=2), people), rough_mm)
+    centre_px = glint_centre(glint_px, usual_glints(np.array(footage.lights.lights_mm), rough_mm))
+    return Seen(features_seen, by_eye(pupil_px - centre_px, people), rough_mm)
 
 
 @lru_cache(maxsize=4)
@@ -146,11 +155,16 @@ def population(scene: Scene) -> tuple[FloatArray, FloatArray]:
 
 def _measured(footage: Footage) -> Marks:
     lights_mm, is_bright = np.array(footage.lights.lights_mm), footage.lights.bright_pupil
-    found = [
-        measure_features(to_grey(np.asarray(image)), np.asarray(points_px), lights_mm, is_bright)
-        for image, points_px, _ in footage.captures()
-    ]
-    return Marks(*map(np.array, zip(*found, strict=True)))
+    eyes_mm, found = rough_origin_mm(footage), []
+    for (image, points_px, camera), where_mm in zip(footage.captures(), eyes_mm, strict=True):
+        grey, px_per_mm = to_grey(np.asarray(image)), camera.focal_px.mean() / norm(where_mm)
+        eyes = np.asarray(points_px), px_per_mm, usual_glints(lights_mm, where_mm)
+        found += [
+            measure_eye(grey, at, scale, usual, is_bright)
+            for at, scale, usual in zip(*eyes, strict=True)
+        ]
+    pupil_px, glint_px = map(np.array, zip(*found, strict=True))
+    return Marks(pupil_px.reshape(-1, 2, 2), glint_px.reshape(-1, 2, len(lights_mm), 2))
 
 
 def _on_screen(model: Regression, scene: Scene | None, prefix: str) -> Columns:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from gazerig.geometry.normalisation import normalise_rays, rough_origins_mm
 from gazerig.geometry.vectors import FloatArray
 from gazerig.implicit.adapters import Adapter
@@ -44,5 +46,8 @@ class Method:
 
 
 def rough_origin_mm(footage: Footage) -> FloatArray:
+    if (scene := footage.scene) and scene.headset.eye:
+        eyes_mm = scene.headset.nominal_eyes_mm(scene.rig)
+        return np.broadcast_to(eyes_mm, (len(footage.detections_px()), 2, 3))
     views = normalise_rays(footage.unproject(footage.detections_px()))
     return rough_origins_mm(views.eyes.view_from_cam, views.rough_distance_mm)

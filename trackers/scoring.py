@@ -85,8 +85,10 @@ def error_rows(tracked: Tracked, truth: Truth) -> pd.DataFrame:
         table |= {name.format(axis): vector[..., i] for i, axis in enumerate("xyz")}
     table |= {name: np.nan for name in table if unknown and re.match(unknown, name)}
     table |= tracked.notes
-    shape = target_mm.shape[:2]
-    return pd.DataFrame({name: np.broadcast_to(c, shape).ravel() for name, c in table.items()})
+    shape, sides = target_mm.shape[:2], list(truth.sides)
+    return pd.DataFrame(
+        {name: np.broadcast_to(c, shape)[:, sides].ravel() for name, c in table.items()}
+    )
 
 
 def as_rays(tracked: Tracked, eye_mm: FloatArray) -> tuple[Ray, str]:

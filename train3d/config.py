@@ -13,6 +13,7 @@ from gazerig.geometry import CropSize, CropSizes
 from gazerig.synth.scene import Scene
 
 MAX_SAMPLES = 10**9
+NETWORK_NAME = "the network of Lindén et al."
 EXTRA_JITTER = {"train": {"jitter": 0.04}}
 """For a dataset, whose frames repeat, and for a tracker, which will meet a real detector."""
 CalibrationMethod = Literal["parameters", "offset", "affine", "svr", "implicit"]
@@ -240,7 +241,8 @@ class Calibration(Settings):
         if not conditions.get("targets", {}).get("points"):
             targets |= self._places()
         people = {"frames_each": self.frames, "recording": test.people.recording + 1}
-        return test.changed(merge({"targets": targets, "people": people}, conditions))
+        still = {"targets": targets, "people": people, "sequence": {"frame_rate_hz": 0}}
+        return test.changed(merge(still, conditions))
 
     def _places(self) -> Table:
         """A number is the squarest lattice of so many, unless it has a pattern of its own."""

@@ -53,18 +53,17 @@ def crop_each(
     """The crops of each frame, or why it has none. The geometry is worked out for all at once."""
     points = [_attempt(check_eye_points, points_px) for _, points_px, _ in captures]
     rays = np.tile(STAND_IN_RAYS, (len(captures), 1, 1))
-    rows_by_lens: dict[bytes, list[int]] = {}
+    rows_by_lens: dict[tuple[bytes, bool], list[int]] = {}
     for row, (_, _, camera) in enumerate(captures):
         if not isinstance(points[row], InputError):
-            rows_by_lens.setdefault(camera.distortion.tobytes(), []).append(row)
+            rows_by_lens.setdefault((camera.distortion.tobytes(), camera.fisheye), []).append(row)
     for rows in rows_by_lens.values():
         cameras = [captures[row][2] for row in rows]
         focal_px, centre_px = np.array([(c.focal_px, c.centre_px) for c in cameras]).swapaxes(0, 1)[
             :, :, None
         ]
-        rays[rows] = Camera(focal_px, centre_px, cameras[0].distortion).unproject(
-            np.array([points[row] for row in rows])
-        )
+        lens = Camera(focal_px, centre_px, cameras[0].distortion, fisheye=cameras[0].fisheye)
+        rays[rows] = lens.unproject(np.array([points[row] for row in rows]))
     in_view = rays[..., 2].min(axis=1) > LEAST_FORWARD
     views = normalise_rays(np.where(in_view[:, None, None], rays, STAND_IN_RAYS), sizes)
 

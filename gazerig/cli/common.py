@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 SceneName = Annotated[
     str,
-    typer.Argument(metavar="SCENE", help="nir, supplement, two-lights, webcam, or a TOML file."),
+    typer.Argument(
+        metavar="SCENE", help="nir, supplement, two-lights, webcam, headset, or a TOML file."
+    ),
 ]
 Seed = Annotated[
     int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Picks the people and frames.")

@@ -122,6 +122,9 @@ def check(
         from gazerig.synth.visibility import Visibility
 
         scene = Scene.load(source, parse_changes(changes))
+        if scene.headset.eye:  # no network runs there, so there is no origin to pin down
+            typer.echo("\n".join(Visibility.of(scene, seed).describe()))
+            return
         found, seen = LayoutCheck.of(scene, noise_deg, seed), Visibility.of(scene, seed)
         write_check(found, out)
         typer.echo("\n".join([*found.describe(), *seen.describe(), f"Plot: {out / FIGURE}"]))

@@ -81,7 +81,9 @@ def check_tracker(f: Any, scene: Scene | None = None, tolerance_deg: float = 0.5
     __tracebackhide__ = True
     own = f() if inspect.isclass(f) else f
     f = getattr(own, "predict_batch", own)
-    rig = (scene or Scene.load("nir")).changed({"rig.distortion": [], "people.frames_each": 1})
+    rig = (scene or Scene.load("nir")).changed(
+        {"rig.distortion": [], "rig.fisheye": False, "people.frames_each": 1}
+    )
     frames = render_frames(rig, range(FRAMES), split="test")
     captures = list(map(Capture, frames.images, frames.labels.detection_px, frames.cameras))
     first, plain = _rays(f, captures), {"frames": f"{FRAMES} of the scene, as they are"}

@@ -12,6 +12,7 @@ from gazerig.common.errors import InputError
 from gazerig.studies.plan.run import Run
 from gazerig.studies.store.folder import StudyFolder
 from gazerig.studies.store.run_folder import RunFolder
+from gazerig.synth.scene import Scene
 
 TEXT_COLUMNS = dict.fromkeys(
     ("test_set", "person", "group", "observer", "refusal", "eye", "calibrated_in"), "str"
@@ -80,6 +81,8 @@ def _has_every_row(run: Run, errors: pd.DataFrame) -> bool:
         return False
     counts = errors.groupby("test_set", sort=False, observed=True).size()
     return len(counts) == len(run.test_data) and all(
-        count % 2 == 0 if data.folder else count == 2 * run.test.samples
+        count == len(data.headset.sides) * run.test.samples
+        if isinstance(data, Scene)
+        else count % 2 == 0
         for count, data in zip(counts, run.test_data.values(), strict=True)
     )

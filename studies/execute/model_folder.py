@@ -22,7 +22,7 @@ from gazerig.studies.plan.study import preset_table
 from gazerig.synth.recordings import Recordings
 from gazerig.synth.scene import Scene, is_scene
 from gazerig.synth.scene.camera_file import read_cameras
-from gazerig.train3d.config import EXTRA_JITTER
+from gazerig.train3d.config import EXTRA_JITTER, NETWORK_NAME
 from gazerig.train3d.finder.teaching import finder_samples, teach_finder
 from gazerig.train3d.model_file import MODEL_NAME
 from gazerig.train3d.sources.datasets import Recorded, is_flat
@@ -68,6 +68,7 @@ class TrainingJob:
         recipe = merge(PERSONAL, EXTRA_JITTER, Recipe.own_keys(preset_table(preset, LONGER)))
         if is_scene(source):
             scene = Scene.load(source, Scene.own_keys(changed))
+            scene.need_face(NETWORK_NAME)
             safer = {k: v for k, v in _safer(scene).items() if k not in flatten(changed)}
             settings = Trainable.parse(merge(scene.table(), nest(safer), recipe, changed))
             listed = "; ".join(f"{key} = {show(value)}" for key, value in safer.items())

@@ -183,6 +183,12 @@ IN_SCENES = (
         lambda s, *_: not _can_glow(s),
         "a pupil glows only in infrared, with a light beside the lens",
     ),
+    Idle("head collection.head_movement", lambda s, *_: s.headset.eye, "the camera is a headset's"),
+    Idle(
+        "headset.distance_mm headset.fit_mm headset.slip_mm",
+        lambda s, *_: not s.headset.eye,
+        "headset.eye is unset",
+    ),
     Idle("people.blinks", lambda s, *_: s.sequence.frame_rate_hz, "a sequence blinks by itself"),
     Idle("people.interocular_mm", lambda s, *_: s.people.head_file, "people.head_file sets it"),
     Idle(
@@ -305,9 +311,9 @@ def _needs_screen(run: Run) -> bool:
 
 
 def _can_glow(scene: Scene) -> bool:
-    head, lights_mm = scene.head, np.array(scene.rig.lights_mm)
+    farthest_mm, lights_mm = scene.distances_mm[1], np.array(scene.rig.lights_mm)
     aside_mm = np.hypot(lights_mm[:, 0], lights_mm[:, 1]).min()
-    off_lens_deg = np.degrees(np.arctan2(aside_mm, head.distance_mm[1] - lights_mm[:, 2].min()))
+    off_lens_deg = np.degrees(np.arctan2(aside_mm, farthest_mm - lights_mm[:, 2].min()))
     return scene.rig.spectrum == "infrared" and off_lens_deg < DARK_PUPIL_DEG
 
 

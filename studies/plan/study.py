@@ -33,7 +33,7 @@ from gazerig.synth.scene import Scene
 from gazerig.synth.scene.camera_file import read_cameras
 from gazerig.synth.scene.population import EYE_KEYS
 from gazerig.synth.scene.stored import current_keys
-from gazerig.train3d.config import Testing
+from gazerig.train3d.config import NETWORK_NAME, Testing
 
 BUILTIN_STUDIES = Path(__file__).parent.parent / "builtin"
 PRESETS = read_toml("presets", Path(__file__).parent, "preset")
@@ -106,6 +106,7 @@ class Study:
             if name != FLOOR or run.seed == 0  # no verdict rests on it
         ]
         check_test_frames(runs)
+        _check_faces(runs)
         check_effects(outline, arms, runs)
         if len(arms) > 1:
             check_test_people(runs)
@@ -174,6 +175,14 @@ def _check_references(outline: Outline, arms: dict[str, Arm], settings: StudyFil
     bases = {"", *(arm.base for arm in arms.values()), *arms}
     for row in (row for table in outline.published for row in table.rows if row.arm not in bases):
         raise InputError(f"published: {row.arm!r} is no arm")
+
+
+def _check_faces(runs: list[Run]) -> None:
+    for run in (run for run in runs if run.tracker.is_network):
+        for data in [*run.test_data.values(), *[run.data] * run.trains]:
+            scene = data if isinstance(data, Scene) else data.open().scene
+            if scene:
+                scene.need_face(NETWORK_NAME, f"arms.{run.arm}.tracker.kind")
 
 
 def _resolved(settings: StudyFile, layered: Table, preset: Table, arms: dict[str, Arm]) -> Table:

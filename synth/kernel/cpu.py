@@ -12,7 +12,7 @@ from gazerig.synth.kernel.compiler import (
     unpack,
 )
 from gazerig.synth.kernel.face import Baked, base_height, relief
-from gazerig.synth.kernel.records import FRAME, VIEWPORT
+from gazerig.synth.kernel.records import FRAME, VIEWPORT, is_near
 from gazerig.synth.kernel.sensor import read_out
 from gazerig.synth.kernel.stages import shade_tile
 from gazerig.synth.kernel.surface import (
@@ -44,7 +44,7 @@ def cast(
 
     `pixels` is (1 or frames, 2, pixels), in rows of `width`. A colour takes three of `image`.
     """
-    layout = tile_layout(TILE_PIXELS, image.shape[2] // pixels.shape[2])
+    layout = tile_layout(TILE_PIXELS, image.shape[2] // pixels.shape[2], is_near(frames))
     # Stale columns are computed on too, so each starts as a plain number.
     floats = np.ones((layout.itemsize + CACHE_LINE_BYTES) // 4, np.float32)
     tile = np.frombuffer(floats, layout, 1, -floats.ctypes.data % CACHE_LINE_BYTES)
@@ -81,7 +81,7 @@ def _entry_points(digest: str) -> tuple[Callable[..., None], ...]:
                 for guide in range(len(guides)):
                     first = guide_row(guide, len(guides), height) * width + left
                     run = slice(first, first + across)
-                    trace_face(frame, baked, view, us[run], vs[run], tile, False)
+                    trace_face(frame, baked, view, lights[n, 0], us[run], vs[run], tile, False)
                     keep_guide(tile, across, guides[guide])
                 for top in range(0, height, rows_each):
                     rows, known = min(rows_each, height - top), len(guides) > 0
@@ -90,7 +90,7 @@ def _entry_points(digest: str) -> tuple[Callable[..., None], ...]:
                         known &= follow_guides(guides, top + row, height, tile, at, across)
                     first, count = top * width + left, rows * across
                     run = slice(first, first + count)
-                    trace_face(frame, baked, view, us[run], vs[run], tile, known)
+                    trace_face(frame, baked, view, lights[n, 0], us[run], vs[run], tile, known)
                     shade_tile(frame, baked, view, lights[n], count, tile)
                     values = slice(channels * first, channels * (first + count))
                     outputs = image[n, v][values], parts[n, v][run], distance_mm[n, v][run]

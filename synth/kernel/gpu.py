@@ -22,7 +22,7 @@ vars(np).setdefault("row_stack", np.vstack)
 @cache
 def kernel(is_baked: bool, channels: int) -> Any:
     """A launch takes no None for an argument, so a modelled head is given a map that it ignores."""
-    relief, layout = _given if is_baked else _ignored, tile_layout(1, channels)
+    relief, layout = _given if is_baked else _ignored, tile_layout(1, channels, True)
 
     @cuda.jit(fastmath=True)
     def cast_pixels(

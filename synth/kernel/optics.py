@@ -217,4 +217,7 @@ def spot_coverage(spot: Spot, profile: tuple[Real, Real], start: Vec, direction:
     peak, variance = profile
     offset = minus(spot.position, start)
     aside = along(offset, direction, -dot(offset, direction))
-    return min(peak * gaussian(dot(aside, aside) * (1.0 / variance)), 1.0)
+    oval, slant = square(aside.x) - square(aside.y), 2.0 * aside.x * aside.y
+    lobes = spot.ripple * (square(oval) - square(slant)) / (dot(aside, aside) + 1e-6)
+    squared = dot(aside, aside) + spot.stretch * oval + spot.shear * slant + lobes
+    return min(peak * gaussian(squared * (1.0 / variance)), 1.0)

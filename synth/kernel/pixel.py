@@ -28,7 +28,7 @@ def cast_pixel(
     frame, view = unpack(frames[n], FRAME), unpack(views[n, v], VIEWPORT)
     us, vs = pixels[n % len(pixels), 0], pixels[n % len(pixels), 1]
     tile.search[0, 0] = 0.0
-    trace_face(frame, baked, view, us[i : i + 1], vs[i : i + 1], tile, False)
+    trace_face(frame, baked, view, lights[n, 0], us[i : i + 1], vs[i : i + 1], tile, False)
     shade_tile(frame, baked, view, lights[n], 1, tile)
     values = image[n, v][len(tile.tone) * i : len(tile.tone) * (i + 1)]
     outputs = values, parts[n, v][i : i + 1], distance_mm[n, v][i : i + 1]

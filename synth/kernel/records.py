@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gazerig.synth.kernel.compiler import Real, blank
+from gazerig.synth.kernel.compiler import Floats, Real, blank
 
 
 class Vec(NamedTuple):
@@ -54,6 +54,8 @@ class Skin(NamedTuple):
     gloss: Real
     mottle: Real
     wrinkles: Real
+    wetness: Real
+    """Of the lid margins, whose tears catch the lights."""
     socket_darkness: Real
     corner_darkness: Real
     caruncle_width: Real
@@ -190,6 +192,8 @@ class Room(NamedTuple):
 
 class Frame(NamedTuple):
     camera: Vec
+    is_near: Real
+    """Whether the camera and its lights are so close that falloff and defocus show."""
     toward_light: Vec
     room: Room
     shape: Shape
@@ -208,11 +212,22 @@ class Spot(NamedTuple):
     sd: Real
     area: Real
     """Its integral in mm² of pure white, after the sensor has clipped it."""
+    stretch: Real
+    shear: Real
+    ripple: Real
+    """How it departs from a disc: all symmetric about its centre, which is its label."""
+
+
+class Source(NamedTuple):
+    position: Vec
+    power: Real
+    """The light that it gives, over the squared distance."""
 
 
 class Reflections(NamedTuple):
     """Of one light, at one eye."""
 
+    source: Source
     cornea: Spot
     sclera: Spot
     lens: Spot
@@ -228,6 +243,10 @@ class Viewport(NamedTuple):
     """SD of all the blur in this view, in mm on the face."""
     optical_blur: Real
     """The SD of the part that the sensor sees."""
+    blur_rad: Real
+    aperture_sd: Real
+    focus_power: Real
+    """From these three, a near view works out each pixel's own blur."""
     filter_variance: Real
     """The variance of the part that comes after the sensor, from resampling."""
     gain: Real
@@ -238,3 +257,8 @@ class Viewport(NamedTuple):
 
 
 FRAME, VIEWPORT, REFLECTIONS = blank(Frame), blank(Viewport), blank(Reflections)
+
+
+def is_near(frames: Floats) -> bool:
+    """Of packed `Frame` records."""
+    return bool(frames[0, len(FRAME.camera)])

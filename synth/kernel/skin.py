@@ -28,7 +28,6 @@ SHEEN_EXPONENT = 32  # a whole number compiles to multiplications, which vectori
 CREASE_SD_MM = 0.28
 NOSTRIL_DARKNESS = 0.8
 MOUTH_LINE_DARKNESS = 0.6
-TEAR_STRIP_GLOSS = 2.5  # times the skin's
 
 
 @inline
@@ -111,7 +110,7 @@ def lid_margin(skin: Skin, place: LidPlace, x: Real, blur: Real) -> Colour:
     """The wet rim between the lashes and the eye. The tear strip on the lower lid sparkles."""
     beads = max(noise(0.9 * x, 0.5, skin.pattern) + 0.2, 0.0) * bump(square(place.outward * 2.2))
     tear_strip = line(place.below_lower - 0.1, 0.1, blur) * beads
-    sparkle = grey(TEAR_STRIP_GLOSS * skin.gloss * tear_strip)
+    sparkle = grey(skin.wetness * skin.gloss * tear_strip)
     return along(sparkle, skin.flesh_tone, 0.62 + 0.3 * place.arc)
 
 

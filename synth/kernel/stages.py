@@ -26,8 +26,9 @@ from gazerig.synth.kernel.lids import (
     openness,
 )
 from gazerig.synth.kernel.maths import along, blend, either, grey, mix, scaled
+from gazerig.synth.kernel.near import measure_blur
 from gazerig.synth.kernel.optics import hit_ball, hit_iris, spot_coverage, spot_profile
-from gazerig.synth.kernel.records import REFLECTIONS, Colour, Frame, Lids, Spot, Viewport
+from gazerig.synth.kernel.records import REFLECTIONS, Frame, Lids, Viewport
 from gazerig.synth.kernel.room import light_eye, light_skin, mirror_in_spectacles
 from gazerig.synth.kernel.skin import (
     eyebrow,
@@ -39,15 +40,16 @@ from gazerig.synth.kernel.skin import (
     on_margin,
 )
 from gazerig.synth.kernel.spectacles import LENS_TRANSMISSION, spectacles
+from gazerig.synth.kernel.spots import Box, add_spot, box_of, may_show
 from gazerig.synth.kernel.tile import (
     BACKGROUND_PART,
-    GLINT_PART,
     IRIS_PART,
     PUPIL_PART,
     SCLERA_PART,
     SKIN_PART,
     SPECTACLES_PART,
     Tile,
+    each,
     get,
     get_colour,
     mark,
@@ -68,33 +70,35 @@ def on_lids(frame: Frame, tile: Tile, i: int) -> tuple[Lids, LidPlace, Lashes]:
 
 
 @inline
-def shade_lids(frame: Frame, blur: Real, count: int, tile: Tile) -> None:
+def shade_lids(frame: Frame, count: int, tile: Tile) -> None:
     skin = frame.skin
     opening = upper = lower = np.int32(0)
     for i in range(count):
         lids, place, lashes = on_lids(frame, tile, i)
-        tint(tile.tone, i, grey(lid_folds(skin, lids, place, blur)))
+        tint(tile.tone, i, grey(lid_folds(skin, lids, place, each(tile.blur, i))))
         tile.hair[i] = 0.0
-        opening = either(opening, near_opening(place, blur))
-        upper = either(upper, within_reach(lashes, lashes.curled, blur))
-        upper = either(upper, within_reach(lashes, lashes.straight, blur))
-        lower = either(lower, within_reach(lashes, lashes.lower, blur))
+        opening = either(opening, near_opening(place, each(tile.blur, i)))
+        upper = either(upper, within_reach(lashes, lashes.curled, each(tile.blur, i)))
+        upper = either(upper, within_reach(lashes, lashes.straight, each(tile.blur, i)))
+        lower = either(lower, within_reach(lashes, lashes.lower, each(tile.blur, i)))
     if opening:
         for i in range(count):
             point = get(tile.point, i)
-            passed = openness(nearer_lids(frame, point.x), point, get(tile.direction, i), blur)
+            passed = openness(
+                nearer_lids(frame, point.x), point, get(tile.direction, i), each(tile.blur, i)
+            )
             tile.open[i] = passed * tile.head[i]
         for i in range(count):
             place = on_lids(frame, tile, i)[1]
-            margin = lid_margin(skin, place, tile.point[0, i], blur)
-            tone = blend(get_colour(tile.tone, i), margin, on_margin(place, blur))
+            margin = lid_margin(skin, place, tile.point[0, i], each(tile.blur, i))
+            tone = blend(get_colour(tile.tone, i), margin, on_margin(place, each(tile.blur, i)))
             put_colour(tile.tone, i, scaled(tone, 1.0 - tile.open[i]))
     if upper:
         for i in range(count):
-            tile.hair[i] += upper_coverage(on_lids(frame, tile, i)[2], blur)
+            tile.hair[i] += upper_coverage(on_lids(frame, tile, i)[2], each(tile.blur, i))
     if lower:
         for i in range(count):
-            tile.hair[i] += lower_coverage(on_lids(frame, tile, i)[2], blur)
+            tile.hair[i] += lower_coverage(on_lids(frame, tile, i)[2], each(tile.blur, i))
     for i in range(count):
         hair = min(tile.hair[i], 0.95)
         paint(tile.tone, i, scaled(skin.hair_tone, 1.0 - LASH_DARKNESS), hair)
@@ -102,7 +106,7 @@ def shade_lids(frame: Frame, blur: Real, count: int, tile: Tile) -> None:
 
 
 @inline
-def shade_face(frame: Frame, baked: Baked, blur: Real, count: int, tile: Tile) -> None:
+def shade_face(frame: Frame, baked: Baked, count: int, tile: Tile) -> None:
     """Leaves each pixel as tone + eye_weight × whatever the eyeball shows there.
 
     A stage is skipped when no pixel of the tile is within its reach.
@@ -111,7 +115,9 @@ def shade_face(frame: Frame, baked: Baked, blur: Real, count: int, tile: Tile) -
     browed = low = lidded = np.int32(0)
     for i in range(count):
         point, direction = get(tile.point, i), get(tile.direction, i)
-        put_colour(tile.tone, i, lit_skin(frame, point, get(tile.normal, i), direction, blur))
+        put_colour(
+            tile.tone, i, lit_skin(frame, point, get(tile.normal, i), direction, each(tile.blur, i))
+        )
         tile.open[i] = tile.eye_weight[i] = 0.0
     if frame.room.share > 0.0:
         light_skin(frame, baked, count, tile)
@@ -123,13 +129,13 @@ def shade_face(frame: Frame, baked: Baked, blur: Real, count: int, tile: Tile) -
 
     if browed:
         for i in range(count):
-            hair = eyebrow(frame, tile.point[0, i], tile.point[1, i], blur)
+            hair = eyebrow(frame, tile.point[0, i], tile.point[1, i], each(tile.blur, i))
             paint(tile.tone, i, skin.hair_tone, hair)
     if low:
         for i in range(count):
             tint(tile.tone, i, lower_face(frame, tile.point[0, i], tile.point[1, i]))
     if lidded:
-        shade_lids(frame, blur, count, tile)
+        shade_lids(frame, count, tile)
     if frame.room.share > 0.0:
         for i in range(count):
             tint(tile.tone, i, get_colour(tile.light, i))
@@ -152,13 +158,21 @@ def gather_opening(side: Real, count: int, tile: Tile) -> int:
             tile.pixel[found] = i
             put(tile.eye_point, found, get(tile.point, i))
             put(tile.eye_direction, found, get(tile.direction, i))
+            tile.eye_blur[found % len(tile.eye_blur)] = each(tile.blur, i)
             found += 1
     return found
 
 
 @inline
 def shade_eye(
-    frame: Frame, baked: Baked, side: int, view: Viewport, lights: Floats, count: int, tile: Tile
+    frame: Frame,
+    baked: Baked,
+    side: int,
+    view: Viewport,
+    lights: Floats,
+    box: Box,
+    count: int,
+    tile: Tile,
 ) -> None:
     eye = frame.left_eye if side == 0 else frame.right_eye
     lids = frame.left_lids if side == 0 else frame.right_lids
@@ -169,11 +183,13 @@ def shade_eye(
     padded = min(-(-found // 16) * 16, len(tile.head))
     for i in range(padded):
         hit = hit_iris(eye, get(tile.eye_point, i), get(tile.eye_direction, i))
-        tone, tile.pupil[i] = shade_iris(eye, hit, view.blur, view.optical_blur)
+        tone, tile.pupil[i] = shade_iris(eye, hit, each(tile.eye_blur, i), view.optical_blur)
         put_colour(tile.eye_tone, i, tone)
     for i in range(padded):
         start, direction = get(tile.eye_point, i), get(tile.eye_direction, i)
-        ball = shade_ball(frame, eye, lids, start, hit_ball(eye, start, direction), view.blur)
+        ball = shade_ball(
+            frame, eye, lids, start, hit_ball(eye, start, direction), each(tile.eye_blur, i)
+        )
         tone = blend(ball.tone, get_colour(tile.eye_tone, i), ball.limbus)
         put_colour(tile.eye_tone, i, scaled(tone, ball.shade))
         tile.cornea[i], tile.sclera[i] = ball.cornea, ball.sclera
@@ -183,6 +199,8 @@ def shade_eye(
 
     for light in range(len(lights)):
         spot = unpack(lights[light], REFLECTIONS).sclera
+        if not may_show(frame, view, spot, box):
+            continue
         profile = spot_profile(spot, view.filter_variance)
         for i in range(padded):
             sheen = spot_coverage(spot, profile, get(tile.eye_point, i), get(tile.eye_direction, i))
@@ -211,20 +229,6 @@ def shade_spectacles(frame: Frame, blur: Real, count: int, tile: Tile) -> None:
 
 
 @inline
-def add_spot(view: Viewport, spot: Spot, on_lens: bool, count: int, tile: Tile) -> None:
-    """A glint is a point: it is seen whole or not at all, and blur spreads it over a lid too."""
-    if spot.area == 0.0:
-        return
-    profile = spot_profile(spot, view.filter_variance)
-    for i in range(count):
-        coverage = spot_coverage(spot, profile, get(tile.point, i), get(tile.direction, i))
-        coverage *= tile.lens[i] if on_lens else tile.head[i]
-        (red, green, blue), white = get_colour(tile.tone, i), 1.0 / view.gain
-        paint(tile.tone, i, Colour(max(red, white), max(green, white), max(blue, white)), coverage)
-        mark(tile, i, SPECTACLES_PART if on_lens else GLINT_PART, coverage)
-
-
-@inline
 def shade_tile(
     frame: Frame, baked: Baked, view: Viewport, lights: Floats, count: int, tile: Tile
 ) -> None:
@@ -237,13 +241,24 @@ def shade_tile(
             put_colour(tile.tone, i, frame.skin.background_tone)
             tile.part[i] = BACKGROUND_PART
         return
-    shade_face(frame, baked, view.blur, count, tile)
+    if frame.is_near > 0.0:
+        measure_blur(frame, view, count, tile)
+    else:
+        tile.blur[0] = view.blur
+    shade_face(frame, baked, count, tile)
+    box = box_of(count, tile)
     for side in range(2):
-        shade_eye(frame, baked, side, view, lights[side], count, tile)
+        shade_eye(frame, baked, side, view, lights[side], box, count, tile)
+    if frame.is_near > 0.0:
+        for i in range(count):
+            falloff = mix(1.0, tile.falloff[i], tile.head[i] * (1.0 - frame.room.share))
+            tint(tile.tone, i, grey(falloff))
     if frame.spectacles.worn > 0.0:
         shade_spectacles(frame, view.blur, count, tile)
     for side in range(2):
         for light in range(lights.shape[1]):
             spots = unpack(lights[side, light], REFLECTIONS)
-            add_spot(view, spots.cornea, False, count, tile)
-            add_spot(view, spots.lens, True, count, tile)
+            if may_show(frame, view, spots.cornea, box):
+                add_spot(view, spots.cornea, False, count, tile)
+            if may_show(frame, view, spots.lens, box):
+                add_spot(view, spots.lens, True, count, tile)

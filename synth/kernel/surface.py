@@ -18,7 +18,8 @@ from gazerig.synth.kernel.face import (
     relief,
     surface_normal,
 )
-from gazerig.synth.kernel.maths import along, clamp, dot, edge, either, minus, mix, unit
+from gazerig.synth.kernel.maths import along, clamp, dot, edge, either, minus, mix, smooth, unit
+from gazerig.synth.kernel.near import measure_falloff
 from gazerig.synth.kernel.optics import through_lenses
 from gazerig.synth.kernel.records import Frame, Viewport
 from gazerig.synth.kernel.tile import Tile, get, get_search, put
@@ -27,15 +28,23 @@ MOST_SEARCH_STEPS = 20
 MOST_GUIDE_GAP_MM = 1.0
 MOST_LEVEL_CHANGE_MM = 2.0
 MOST_TURN_RAD = 0.25
-GUIDE_LEVEL, GUIDE_ROWS = 3, 4
+GRAZING = 0.03
+GUIDE_LEVEL, GUIDE_FALLOFF, GUIDE_ROWS = 3, 4, 5
 """A guide's first three rows are the normal."""
 
 
 @inline
 def trace_face(
-    frame: Frame, baked: Baked, view: Viewport, us: Floats, vs: Floats, tile: Tile, known: bool
+    frame: Frame,
+    baked: Baked,
+    view: Viewport,
+    lights: Floats,
+    us: Floats,
+    vs: Floats,
+    tile: Tile,
+    known: bool,
 ) -> None:
-    """Unless the level and normal are `known`, a search starts from the level in its column."""
+    """Unless the level, normal and falloff are `known`, a search starts from the level in its column."""
     count = len(us)
     for i in range(count):
         direction = unit(along(along(view.forward, view.across, us[i]), view.down, vs[i]))
@@ -55,11 +64,18 @@ def trace_face(
         point, inside = hit_level(frame.shape, start, direction, tile.search[0, i])
         put(tile.point, i, point)
         tile.head[i] = edge(inside, view.blur)
+    for i in range(count if frame.is_near > 0.0 else 0):
+        # A wide lens also looks away from the face, and the line of such a ray may meet it.
+        direction = get(tile.direction, i)
+        is_ahead = dot(minus(get(tile.point, i), frame.camera), direction) > 0.0
+        tile.head[i] *= smooth(direction.z * (1.0 / GRAZING) - 1.0) if is_ahead else 0.0
     if known:
         return
     for i in range(count):
         point, step = get(tile.point, i), max(0.3, view.blur)
         put(tile.normal, i, surface_normal(frame, baked, point, tile.search[0, i], step))
+    if frame.is_near > 0.0:
+        measure_falloff(frame, lights, count, tile)
 
 
 @inline
@@ -98,6 +114,8 @@ def guide_row(guide: int, guides: int, height: int) -> int:
 def keep_guide(tile: Tile, count: int, guide: Floats) -> None:
     for i in range(count):
         guide[GUIDE_LEVEL, i] = tile.search[0, i]
+    for i in range(count):
+        guide[GUIDE_FALLOFF, i] = tile.falloff[i]
     for axis in range(3):
         for i in range(count):
             guide[axis, i] = tile.normal[axis, i]
@@ -119,4 +137,7 @@ def follow_guides(guides: Floats, row: int, height: int, tile: Tile, at: int, co
         rough = either(
             rough, (drop > MOST_LEVEL_CHANGE_MM) | (dot(turn, turn) > MOST_TURN_RAD * MOST_TURN_RAD)
         )
+    for i in range(count if len(tile.blur) > 1 else 0):
+        falloff = mix(above[GUIDE_FALLOFF, i], below[GUIDE_FALLOFF, i], share)
+        tile.falloff[np.uint64(at + i)] = falloff
     return not rough

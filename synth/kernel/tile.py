@@ -18,16 +18,22 @@ VECTORS = ("direction", "point", "normal", "eye_direction", "eye_point")
 COLOURS = ("tone", "eye_tone", "light")
 NUMBERS = (
     *("head", "open", "hair", "eye_weight", "part", "wire", "lens", "crest", "sheen"),
-    *("pixel", "pupil", "cornea", "sclera", "gloss", "depth"),
+    *("pixel", "pupil", "cornea", "sclera", "gloss", "depth", "falloff"),
 )
 
 
 @cache
-def tile_layout(pixels: int, channels: int) -> np.dtype:
-    """Its sizes are part of its type. So the compiler knows that no two rows overlap, and drops
-    the work on green and blue from a grey tile."""
-    shapes = dict.fromkeys(VECTORS, (3, pixels)) | dict.fromkeys(COLOURS, (channels, pixels))
+def tile_layout(pixels: int, channels: int, is_near: bool) -> np.dtype:
+    """Its sizes are part of its type, so the compiler knows that no two rows overlap.
+
+    It drops the work on green and blue from a grey tile. Far away, a view has one blur for all of
+    its pixels, and whatever depends on that is worked out once.
+    """
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(VECTORS, (3, pixels)) | dict.fromkeys(
+        COLOURS, (channels, pixels)
+    )
     shapes |= {"search": (len(Search._fields), pixels)}
+    shapes |= dict.fromkeys(("blur", "eye_blur"), (pixels if is_near else 1,))
     rows = [(name, np.float32, shape) for name, shape in shapes.items()]
     return np.dtype([*rows, *((name, np.float32, (pixels,)) for name in NUMBERS)], align=True)
 
@@ -58,6 +64,12 @@ def get(rows: Floats, i: Whole) -> Vec:
 def put(rows: Floats, i: Whole, values: tuple[Real, ...]) -> None:
     for row in range(len(values)):
         rows[row, i] = values[row]
+
+
+@inline
+def each(row: Floats, i: Whole) -> Real:
+    """From a row that may hold one number for all pixels."""
+    return row[i] if len(row) > 1 else row[0]
 
 
 @inline

@@ -36,6 +36,8 @@ PLAIN: Ranges = {
     "gloss": (0.05, 0.17),
     "mottle": (0.015, 0.04),
     "wrinkles": (0.03, 0.13),
+    "wetness": 2.5,  # times the skin's gloss
+    "near wetness": (8, 25),  # a near light looks larger, and more of the tears face it
     "socket darkness": 0.2,
     "corner darkness": 0.22,
     "eyebrow y": (-23, -17.5),
@@ -60,7 +62,6 @@ PLAIN: Ranges = {
     "caruncle": 3.4,
     "inner wrap": 0.72,
     "outer wrap": 0.9,
-    "lids inward": 0,
     "lids downward": 0,
     "corner drop": 1,
     "lid tilt": (0, 1.8),
@@ -68,6 +69,7 @@ PLAIN: Ranges = {
     # At 40° down the mean shares narrow the opening from 9.7 to 6.4 mm (Read et al., 2006).
     "upper follows": (0.87, 1.13),
     "lower follows": (0.47, 0.67),
+    "pivot behind": 0,
     "corners follow": 0.15,
     "crease follows": 0.4,
     # Spectacles
@@ -95,7 +97,7 @@ REAL: Ranges = PLAIN | {
     "lash lift": (-0.45, 0.25),
     "lash density": (1, 2.4),
     "lash line": (0.4, 1.1),
-    "sclera whiteness": (0.7, 1.05),
+    "sclera whiteness": (0.75, 1.08),
     "iris darkness": (0.4, 1),
     "hood": (-1.5, 1),
     "epicanthic fold": (-2.5, 1.5),
@@ -103,15 +105,15 @@ REAL: Ranges = PLAIN | {
     "caruncle": (2.5, 4.5),
     "inner wrap": (0.75, 0.9),
     "outer wrap": (0.95, 1.1),
-    # The upper lid rests about 4 mm above the pupil and the lower 5.5 mm below it. The inner
-    # corner is 15 mm from it and the outer 13, and both are lower than it is.
-    "lids inward": 0.2,
+    # The upper lid rests about 4 mm above the pupil and the lower 5.5 mm below it. Both
+    # corners are lower than it is.
     "lids downward": 0.8,
     "corner drop": (0.8, 2.8),
     "lid tilt": (-0.4, 1.4),
     "lid skew": (-0.05, 0.25),
     "upper follows": (0.65, 0.95),
     "lower follows": (0.25, 0.5),
+    "pivot behind": (1, 3),
     "has crease": 0.92,
     "hollow": (0, 0.6),
     "lower lashes": (0.4, 1.0),

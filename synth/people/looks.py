@@ -4,6 +4,7 @@ import numpy as np
 
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.kernel.records import Lids, Shape, Skin, Vec, vec
+from gazerig.synth.people.anatomy import OUTWARD
 from gazerig.synth.people.faces import Features
 from gazerig.synth.people.palette import Tones
 from gazerig.synth.people.poses import Poses
@@ -47,7 +48,7 @@ def draw_shape(people: People, poses: Poses) -> Shape:
     )
 
 
-def draw_skin(people: People, person: Streams, tones: Tones) -> Skin:
+def draw_skin(people: People, person: Streams, tones: Tones, is_near: bool) -> Skin:
     draw = Features(people, person)
     hood, fold = draw.degree_of("hood"), draw.degree_of("epicanthic fold")
     # A hood is a crease whose skin hangs down to the lashes. A fold often leaves no crease at all.
@@ -62,6 +63,7 @@ def draw_skin(people: People, person: Streams, tones: Tones) -> Skin:
         gloss=draw("gloss"),
         mottle=draw("mottle"),
         wrinkles=draw("wrinkles"),
+        wetness=draw("near wetness" if is_near else "wetness"),
         socket_darkness=draw("socket darkness"),
         corner_darkness=draw("corner darkness"),
         caruncle_width=draw("caruncle") - FOLD_COVERS_MM * fold,
@@ -103,7 +105,9 @@ def draw_lids(people: People, poses: Poses) -> Lids:
     closure = poses.lid_closure  # the upper lid comes down to meet the lower
     upper = (1 - closure) * np.maximum(upper + lower, 0) - lower * (1 - 0.3 * closure)
     lower = lower * (1 - 0.3 * closure)
-    outward_mm = anatomy.lid_outward_mm - draw("lids inward") + FOLD_COVERS_MM / 2 * fold
+    # Sideways, a real eye turns about a point behind its centre, so it also slides past its lids.
+    slid_mm = draw("pivot behind") * -poses.head_from_eye[..., 0, 2]
+    outward_mm = anatomy.lid_outward_mm - OUTWARD * slid_mm + FOLD_COVERS_MM / 2 * fold
     return Lids(
         centre_x=anatomy.interocular_mm[:, None] / 2 + outward_mm,
         corner_y=anatomy.lid_downward_mm + draw("lids downward") + drop_mm - corner_rise,

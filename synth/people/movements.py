@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betainc
 
+from gazerig.common.errors import InputError
 from gazerig.geometry import angle_between_deg
 from gazerig.geometry.vectors import FloatArray, norm, unit
 from gazerig.synth.people.looking import draw_looking, turned_aside
@@ -34,6 +35,7 @@ BLINK_S = CLOSING_S + SHUT_S + OPENING_S
 DRIFT_SD_DEG, DRIFT_HZ = 0.05, (0.3, 4)
 PUPIL_HZ = (0.01, 0.15)
 WAVES = 8
+LONGEST_S = 10**6
 PERSON_RECORDINGS = 2**34
 """Each person's turns are numbered apart, past any recording that a scene can have."""
 
@@ -72,6 +74,10 @@ def _gaze(
     head_at: Callable[[Streams, FloatArray], HeadPose],
 ) -> pd.DataFrame:
     """For one person."""
+    if time_s.max() > LONGEST_S:
+        raise InputError(
+            f"sequence.frame_rate_hz: a sequence lasts at most {LONGEST_S:,} s; raise it"
+        )
     number = recording.recording + PERSON_RECORDINGS * (int(recording.indices[0]) + 1)
     horizon = 2 ** math.ceil(math.log2(time_s.max() / (SACCADE_ROOM_S + FIXATION_S / 2) + 4))
     starts_s = _starts_s(recording.seed, recording.split, number, horizon)

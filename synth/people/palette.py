@@ -34,17 +34,11 @@ class Tones(NamedTuple):
 
 def draw_tones(scene: Scene, person: Streams) -> Tones:
     """The colours above are as a camera shows them, so its mean tone curve is undone."""
-    tones = _infrared(person) if scene.rig.spectrum == "infrared" else _visible(person)
-    power = 1 + sum(scene.rig.tone_curve) / 2
-    return Tones(*(tone**power + np.zeros(3) for tone in _varied(tones, scene.people, person)))
-
-
-def _varied(tones: Tones, people: People, person: Streams) -> Tones:
-    draw = Features(people, person)
-    return tones._replace(
-        sclera=tones.sclera * draw("sclera whiteness")[:, None],
-        iris=tones.iris * draw("iris darkness")[:, None],
+    tones = (
+        _infrared(person) if scene.rig.spectrum == "infrared" else _visible(person, scene.people)
     )
+    power = 1 + sum(scene.rig.tone_curve) / 2
+    return Tones(*(tone**power + np.zeros(3) for tone in tones))
 
 
 def _infrared(person: Streams) -> Tones:
@@ -62,8 +56,8 @@ def _infrared(person: Streams) -> Tones:
     )
 
 
-def _visible(person: Streams) -> Tones:
-    melanin = person.uniform("melanin")
+def _visible(person: Streams, people: People) -> Tones:
+    melanin, draw = person.uniform("melanin"), Features(people, person)
 
     def along(colours: list[tuple[float, float, float]], place: FloatArray) -> FloatArray:
         stops = np.linspace(0, 1, len(colours))
@@ -77,8 +71,10 @@ def _visible(person: Streams) -> Tones:
         skin=skin,
         flesh=0.6 * skin + 0.4 * np.array(FLESH),
         hair=along(HAIR, at_least_as_dark("hair colour")),
-        sclera=SCLERA * person.uniform("sclera tone", (0.88, 1.0), (1,)),
-        iris=along(IRIS, at_least_as_dark("iris colour")),
+        sclera=SCLERA
+        * person.uniform("sclera tone", (0.88, 1.0), (1,))
+        * draw("sclera whiteness")[:, None],
+        iris=along(IRIS, at_least_as_dark("iris colour")) * draw("iris darkness")[:, None],
         pupil=np.full_like(skin, DARK_PUPIL),
         background=person.uniform("background", (0.15, 0.5), (1,)),
     )

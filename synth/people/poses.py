@@ -10,10 +10,11 @@ from scipy.special import ndtr, ndtri
 
 from gazerig.common.errors import InputError
 from gazerig.geometry import Plane, Ray, unit
+from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.geometry.optics import Cornea
 from gazerig.geometry.rotations import FORWARD, head_angles_deg, head_rotation, listing_rotation
 from gazerig.geometry.thin_lens import ThinLens
-from gazerig.geometry.vectors import FloatArray, rotate
+from gazerig.geometry.vectors import FloatArray, norm, rotate
 from gazerig.synth.kernel.records import PupilShape
 from gazerig.synth.people.anatomy import Anatomy, draw_anatomy
 from gazerig.synth.people.looking import Looking, draw_looking
@@ -21,9 +22,9 @@ from gazerig.synth.people.movements import natural_trace, wander
 from gazerig.synth.people.spectacles import Lenses, draw_spectacles
 from gazerig.synth.people.trace import CLOSURE, HEAD, PUPIL, TARGET, TURN, Trace, TraceLike
 from gazerig.synth.scene import Scene
-from gazerig.synth.scene.feasibility import check_poses
+from gazerig.synth.scene.feasibility import check_given_heads, check_given_targets
 from gazerig.synth.scene.placement import HEAD_RANGES, HeadPose, place_head
-from gazerig.synth.streams import IndexArray, Split, Streams
+from gazerig.synth.streams import TAIL_SD, IndexArray, Split, Streams
 
 HEAD_HZ = (0.01, 0.12)
 AIM_STEPS = 4  # each shrinks the error by the cornea's offset over the target's distance
@@ -128,7 +129,10 @@ def draw_poses(
         trace = trace.timed(time_s)
 
     anatomy = draw_anatomy(scene.people, person)
-    if rate_hz and given is None:
+    if scene.headset.eye:
+        way = wander(recording, "slip", time_s, HEAD_HZ, 3) if rate_hz and given is None else None
+        head = _worn(scene, person, take.normal("slip", (3,)) if way is None else way, anatomy)
+    elif rate_hz and given is None:
         head = _swaying_head(scene, recording, time_s)
     else:
         shares = np.array([take.uniform(f"head {name}") for name in HEAD_RANGES])
@@ -145,7 +149,7 @@ def draw_poses(
         head, looking = _moved(scene, trace, head, looking)
         pupil_mm, closure = trace.over([PUPIL], pupil_mm), trace.over([CLOSURE], closure)
         if given is not None:
-            check_poses(scene.rig, head, looking.fixation_mm, trace.refuse)
+            _check_given(scene, trace, head, looking)
     eyeball_centre_mm = head.to_camera(anatomy.eyeball_centre_head_mm)
     lenses = Lenses(draw_spectacles(scene.people, person, anatomy), head)
     gaze_lens = lenses.between(looking.fixation_mm, eyeball_centre_mm)
@@ -172,7 +176,24 @@ def draw_poses(
     )
 
 
+def _check_given(scene: Scene, trace: Trace, head: HeadPose, looking: Looking) -> None:
+    if not scene.headset.eye:
+        check_given_heads(scene.rig, head, trace.refuse)
+    elif columns := [name for name in (*HEAD, *TURN) if name in trace.table]:
+        trace.refuse(np.ones(1), f"a headset moves with the head; leave {columns[0]} out")
+    check_given_targets(head, looking.fixation_mm, trace.refuse)
+
+
+def _worn(scene: Scene, person: Streams, slip_way: FloatArray, anatomy: Anatomy) -> HeadPose:
+    fit = person.normal("headset fit", (3,))
+    fit_mm = scene.headset.fit_mm * fit / np.maximum(norm(fit)[:, None] / TAIL_SD, 1)
+    moved_mm = fit_mm + scene.headset.slip_mm * unit(slip_way)
+    return scene.headset.head(scene.rig, moved_mm, anatomy.interocular_mm)
+
+
 def _swaying_head(scene: Scene, recording: Streams, time_s: FloatArray) -> HeadPose:
+    if scene.headset.eye:  # what the headset adds is nothing beside the distance to a target
+        return scene.headset.head(scene.rig, np.zeros((len(time_s), 3)), MEAN_INTEROCULAR_MM)
     sway = wander(recording, "head", time_s, HEAD_HZ, len(HEAD_RANGES))
     return _place_head(scene, ndtr(sway).T, recording)
 

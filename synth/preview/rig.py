@@ -39,11 +39,14 @@ def draw_rig(
     if screen:
         corners_mm = screen_corners_mm(screen, 0)
         found["screen"] = np.vstack([corners_mm, corners_mm[:1]])
+    if scene and scene.headset.eye:  # beside the far screen, the headset would be a dot
+        found = {name: found[name] for name in ("camera", "lights", "field of view")}
+        found["eyes"] = read_points(table, f"{scene.headset.eye}_pupil", "_mm")
     things = {name: points @ cam_from_room for name, points in found.items() if points.size}
     for axes, (title, axis) in zip(figure.subplots(1, 2), VIEWS.items(), strict=True):
         for name, points_mm in things.items():
             axes.plot(*points_mm.reshape(-1, 3).T[[2, axis]], label=name, **STYLES[name])
-        if "eyes" in things:
+        if "eyes" in things and not (scene and scene.headset.eye):
             centre_mm = things["eyes"].mean(axis=(0, 1)) + HEAD_BEHIND_EYES_MM
             head = Ellipse((centre_mm[2], centre_mm[axis]), HEAD_SIZE_MM[2], HEAD_SIZE_MM[axis])
             axes.add_patch(head).set(color="#ead9cf", label="head, at its mean place")
@@ -63,7 +66,7 @@ def _things(table: pd.DataFrame, scene: Scene | None) -> Iterator[tuple[str, Flo
         yield "lights", np.array(rig.lights_mm, float)
         if not rig.follow_eyes:
             edges_px = rig.middle_px * np.array([[0, 1], [2, 1], [1, 0], [1, 2]])
-            far_mm = rig.camera.unproject(edges_px) * scene.head.distance_mm[1]
+            far_mm = rig.camera.unproject(edges_px) * scene.distances_mm[1]
             yield "field of view", np.stack([0 * far_mm, far_mm, np.nan * far_mm], axis=1)
         if scene.targets.use_screen:
             screen = scene.screen.in_camera(rig)

@@ -81,7 +81,10 @@ class Preview:
         table = sampled.table.set_index(numbers)
         if "left_cornea_centre_x_mm" not in table:
             table = pd.concat([table, _rough_eyes(sampled).set_index(numbers)], axis=1)
-        table = table[np.isfinite(sampled.points("detection", "_px").sum(axis=(1, 2)))]
+        points = [
+            f"{side}_detection_{a}_px" for side in _seen_sides(recordings.scene) for a in "xy"
+        ]
+        table = table.dropna(subset=points)
         for number in dict.fromkeys(
             [*table.index[_spread(len(table), FRAMES_SHOWN)], *table.index]
         ):
@@ -104,7 +107,12 @@ class Preview:
         height, width = self.images[0].shape[:2]
         columns = 2 if width > 2 * height else 3
         rows = -(-len(self.images) // columns)
-        cell_inches = WIDTH_INCHES / columns * (min(height / width, 1) + 0.28) + 0.25
+        cell_inches = (
+            WIDTH_INCHES
+            / columns
+            * (min(height / width, 1) + 0.28 * (3 - len(_seen_sides(self.scene))))
+            + 0.25
+        )
         heights = [rows * cell_inches + 0.4, 4.6]
         figure = Figure((WIDTH_INCHES, sum(heights)), layout="constrained")
         sheet, rig = figure.subfigures(2, 1, squeeze=False, height_ratios=heights).flat
@@ -124,6 +132,10 @@ class Preview:
         write_whole(Path(path), png)
 
 
+def _seen_sides(scene: Scene | None) -> list[str]:
+    return [SIDES[side] for side in scene.headset.sides] if scene else list(SIDES)
+
+
 def _spread(count: int, most: int) -> np.ndarray:
     return np.unique(np.linspace(0, count - 1, min(most, count)).round().astype(int))
 
@@ -131,6 +143,8 @@ def _spread(count: int, most: int) -> np.ndarray:
 def _faults(recordings: Recordings, rows: np.ndarray) -> tuple[str, ...]:
     """The first of each kind that other commands would stop at, or leave frames out for."""
     faults: dict[str, str] = {}
+    if len(_seen_sides(recordings.scene)) < 2:  # these checks are of a pair of eyes
+        return ()
     for row, (path, points_px, camera) in zip(rows, recordings.rows(rows).captures(), strict=True):
         try:
             points = check_eye_points(points_px)
@@ -161,14 +175,19 @@ def _rough_eyes(recordings: Recordings) -> pd.DataFrame:
 def _draw_frame(cell: SubFigure, image: np.ndarray, row: pd.DataFrame) -> None:
     """The bare frame, and under it each eye enlarged with its labels."""
     shape = min(image.shape[0] / image.shape[1], 1)
-    axes = cell.subplot_mosaic([["frame", "frame"], ["right", "left"]], height_ratios=[shape, 0.27])
+    eyes_px = {side: read_points(row, f"{side}_detection", "_px")[0, 0] for side in SIDES}
+    eyes_px = {side: at for side, at in eyes_px.items() if np.isfinite(at).all()}
+    # A headset's one eye fills its frame already.
+    reach_px, below = 0.3 * image.shape[1], 0.54
+    if len(eyes_px) == 2:
+        reach_px, below = EYE_HALF_WIDTH * np.linalg.norm(eyes_px["left"] - eyes_px["right"]), 0.27
+    layout: list[Any] = [["frame"] * len(eyes_px), list(eyes_px)[::-1]]
+    axes = cell.subplot_mosaic(layout, height_ratios=[shape, below])
     for each in axes.values():
         each.imshow(image, cmap="gray", vmin=0, vmax=255, interpolation="antialiased")
         each.set_axis_off()
     axes["frame"].set_title(f"sample {row.index[0]}", fontsize=9, loc="left", pad=3)
-    detections_px = [read_points(row, f"{side}_detection", "_px")[0, 0] for side in SIDES]
-    reach_px = EYE_HALF_WIDTH * np.linalg.norm(detections_px[0] - detections_px[1])
-    for side, (x, y) in zip(SIDES, detections_px, strict=True):
+    for side, (x, y) in eyes_px.items():
         _overlay(axes[side], row, side)
         axes[side].text(0.02, 0.04, side, color="white", fontsize=8, transform=axes[side].transAxes)
         axes[side].set(

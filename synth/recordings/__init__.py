@@ -180,7 +180,7 @@ class Recordings:
             size_px = file.size_px
             if not size_px and is_fixed[number]:
                 size_px = self.rows(kind_of_row == number)._plausible_size(kind[3:])
-            cameras.append(Camera(kind[1:3], kind[3:], file.distortion, size_px))
+            cameras.append(Camera(kind[1:3], kind[3:], file.distortion, size_px, self._is_fisheye))
         return [cameras[kind] for kind in kind_of_row]
 
     def points(self, stem: str, unit: str) -> FloatArray:
@@ -261,12 +261,16 @@ class Recordings:
         def read(name: str, is_file: bool) -> CameraFile:
             if is_file or (name and not found):
                 return read_camera(self.path(name))
-            return read_camera(f"{found}#{name}") if found else NO_CAMERA_FILE
+            return read_camera(f"{found}#{name}", self._is_fisheye) if found else NO_CAMERA_FILE
 
         try:
             return places, list(map(read, names, in_own_file))
         except UnnamedCameraError as error:
             raise InputError(f"{error}, in the column camera of {LABELS}") from None
+
+    @property
+    def _is_fisheye(self) -> bool:
+        return bool((self.folder / RECIPE).exists() and self.scene and self.scene.rig.fisheye)
 
     def _plausible_size(self, centre_px: FloatArray) -> tuple[int, int] | None:
         """The first readable image's. If it was resized, the principal point is far off centre."""

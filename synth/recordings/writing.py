@@ -25,6 +25,7 @@ from gazerig.common.folders import (
 from gazerig.common.images import encode_png, is_whole_png, read_image
 from gazerig.common.settings import Table, differences, show
 from gazerig.common.threads import share_out
+from gazerig.geometry import Camera
 from gazerig.synth.labels import Labels
 from gazerig.synth.people.poses import draw_poses
 from gazerig.synth.people.trace import Trace, TraceLike
@@ -192,11 +193,11 @@ def _check_descriptions(folder: Path, scene: Scene) -> None:
     camera = scene.rig.camera
 
     def is_the_camera(path: Path) -> bool:
-        intrinsics_px, distortion, size_px = read_camera(path)
+        intrinsics_px, distortion, size_px = read_camera(path, camera.fisheye)
         return (
             size_px == camera.size_px
             and np.array_equal(np.asarray(intrinsics_px), [*camera.focal_px, *camera.centre_px])
-            and np.array_equal(distortion, scene.rig.distortion or np.zeros(5))
+            and np.array_equal(Camera(1, (0, 0), distortion).distortion, camera.distortion)
         )
 
     for name, agrees in ((SCENE, lambda path: Scene.load(path) == scene), (CAMERA, is_the_camera)):

@@ -12,6 +12,7 @@ from gazerig.common.settings import Settings, Table, anchor_paths, merge, nest, 
 from gazerig.synth.scene.camera_file import read_cameras
 from gazerig.synth.scene.feasibility import check_layout
 from gazerig.synth.scene.head_file import load_head
+from gazerig.synth.scene.headset import Headset
 from gazerig.synth.scene.population import People
 from gazerig.synth.scene.sections import Collection, Detector, Display, Head, Rig, Sequence, Targets
 from gazerig.synth.scene.stored import current_scene
@@ -26,6 +27,7 @@ class Scene(Settings):
     screen: Display = Display()
     people: People = People()
     head: Head = Head()
+    headset: Headset = Headset()
     targets: Targets = Targets()
     collection: Collection = Collection()
     sequence: Sequence = Sequence()
@@ -50,9 +52,23 @@ class Scene(Settings):
         return self.from_tables(self.table(), nest(changes))
 
     @property
+    def distances_mm(self) -> tuple[float, float]:
+        """From the camera to the nearest and the farthest eyes."""
+        worn_mm = self.headset.distance_mm
+        return (worn_mm, worn_mm) if self.headset.eye else self.head.distance_mm
+
+    @property
     def usual_mm_per_px(self) -> float:
         """The size of a sensor pixel on a face in the middle of its range."""
-        return sum(self.head.distance_mm) / sum(self.rig.focal_px)
+        return sum(self.distances_mm) / sum(self.rig.focal_px)
+
+    def need_face(self, who: str, key: str = "headset.eye") -> None:
+        if self.headset.eye:
+            raise InputError(
+                f"{who} needs a face with both eyes, and a headset's camera sees one eye",
+                key=key,
+                fix="use a remote rig, or in a study a pupil-glint tracker or your own",
+            )
 
     def file_digests(self) -> dict[str, str]:
         """By key, for each file that the scene names. Reading them checks them."""
@@ -63,7 +79,9 @@ class Scene(Settings):
 
     @model_validator(mode="after")
     def _check_layout(self) -> Self:
-        check_layout(self.rig, self.screen, self.head, self.targets, self.collection.most_error_mm)
+        mount = self.headset if self.headset.eye else self.head
+        error_mm, has_spectacles = self.collection.most_error_mm, self.people.spectacles > 0
+        check_layout(self.rig, self.screen, mount, self.targets, error_mm, has_spectacles)
         return self
 
 

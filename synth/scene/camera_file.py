@@ -37,20 +37,22 @@ CAMERA_WORDS = re.compile(
 )
 
 
-def read_camera(named: str | Path) -> CameraFile:
+def read_camera(named: str | Path, is_fisheye: bool = False) -> CameraFile:
     path, _, name = (str(named), "", "") if Path(named).is_file() else str(named).rpartition("#")
     if not Path(path).is_file():
         raise InputError(f"{named}: no such camera file")
     table = _load(Path(path))
     try:
-        return interpret_camera(table, name.casefold(), Path(path).name)
+        return interpret_camera(table, name.casefold(), Path(path).name, is_fisheye)
     except InputError as error:
         raise error.under(f"{path}: ") from None
 
 
-def read_whole_camera(named: str | Path) -> tuple[FloatArray, FloatArray, tuple[int, int] | None]:
+def read_whole_camera(
+    named: str | Path, is_fisheye: bool = False
+) -> tuple[FloatArray, FloatArray, tuple[int, int] | None]:
     """As `read_camera`, where no table can give the matrix in its place."""
-    intrinsics_px, distortion, size_px = read_camera(named)
+    intrinsics_px, distortion, size_px = read_camera(named, is_fisheye)
     if intrinsics_px is None:
         raise InputError(f"{named}: has no camera matrix; add camera_matrix, or fx, fy, cx and cy")
     return intrinsics_px, distortion, size_px
@@ -98,18 +100,19 @@ def read_cameras(table: Mapping[str, Any]) -> Table:
     if isinstance(rig, dict) and isinstance(rig.get("camera_file"), str):
         if beside := [key for key in ("focal_px", "centre_px", "distortion") if key in rig]:
             raise InputError(f"rig.{beside[0]}: rig.camera_file gives this too; keep one of them")
-        read["rig"] = _rig_keys(rig.pop("camera_file")) | rig
+        read["rig"] = _rig_keys(rig.pop("camera_file"), rig.get("fisheye") is True) | rig
     return read
 
 
-def _rig_keys(named: str | Path) -> Table:
+def _rig_keys(named: str | Path, is_fisheye: bool) -> Table:
     """The `rig.*` keys that the file stands for. Its frame is the whole sensor."""
-    intrinsics_px, distortion, size_px = read_whole_camera(named)
+    intrinsics_px, distortion, size_px = read_whole_camera(named, is_fisheye)
     return {
         "focal_px": intrinsics_px[:2].tolist(),
         "centre_px": intrinsics_px[2:].tolist(),
         "distortion": distortion.tolist(),
         "image_px": list(size_px or (round(2 * c + 1) for c in intrinsics_px[2:])),
+        "fisheye": is_fisheye,
         "follow_eyes": False,
     }
 
@@ -120,9 +123,10 @@ def camera_text(camera: Camera, distortion: FloatArray) -> str:
     for key, pixels in zip(("image_width", "image_height"), camera.size_px or (), strict=False):
         storage.write(key, pixels)
     storage.write("camera_matrix", camera.matrix)
-    storage.write(
-        "distortion_coefficients", distortion[None] if distortion.size else np.zeros((1, 5))
-    )
+    if camera.fisheye:
+        storage.write("distortion_model", "equidistant")
+    none = np.zeros(4 if camera.fisheye else 5)
+    storage.write("distortion_coefficients", (distortion if distortion.size else none)[None])
     return storage.releaseAndGetString()
 
 

@@ -39,6 +39,7 @@ NO_DISTORTION = r"-?0*\.0*|0|true|false|yes|no|none|null"
 UNLIKE_DISTORTION = r"err|rms|std|rot|transl|[rt]vec|quat|pos|fov|size|^(?:[rtq]|om)c?\d*$"
 PINHOLE = {"pinhole", "plumbbob", "rationalpolynomial", "radtan", "radialtangential", "opencv"}
 PINHOLE |= {"brownconrady", "none", ""}
+FISHEYE = "undistort the frames first, or in a scene set rig.fisheye = true beside the file"
 
 
 class CameraFile(NamedTuple):
@@ -95,10 +96,11 @@ def holds_camera(table: Any) -> bool:
     )
 
 
-def interpret_camera(table: Any, name: str, file: str) -> CameraFile:
+def interpret_camera(table: Any, name: str, file: str, is_fisheye: bool = False) -> CameraFile:
+    """Few files say that they are of a fisheye, so the caller must."""
     entries = _of_camera(list(_entries(table)), name, file)
-    model = _pinhole_model(entries)
-    distortion, intrinsics_px = _distortion(entries, model), _intrinsics_px(entries)
+    distortion = _fisheye(entries) if is_fisheye else _distortion(entries, _pinhole_model(entries))
+    intrinsics_px = _intrinsics_px(entries)
     size_px = _size_px(entries, intrinsics_px)
     if intrinsics_px is None and not distortion.size and not size_px:
         raise InputError("holds no camera; write camera_matrix and distortion_coefficients")
@@ -189,7 +191,7 @@ def _pinhole_model(entries: list[_Entry]) -> str:
         key, value = entry.key, " ".join(map(str, entry.items))
         is_flag = "fisheye" in key and value.casefold() not in ("0", "0.0", "false", "no")
         if is_flag or (key.endswith("type") and re.search("fisheye|kannala", value.casefold())):
-            raise InputError("the fisheye model is not supported; undistort the frames first")
+            raise InputError(f"the fisheye model is not supported; {FISHEYE}")
         if key == "xi":
             raise InputError("the omnidirectional model is not supported; undistort frames first")
         if key in ("distortionmodel", "cameramodel", "lensmodel", "modeltype", "model"):
@@ -198,9 +200,21 @@ def _pinhole_model(entries: list[_Entry]) -> str:
                 key != "model" or re.search("fish|equi|kannala|omni", model)
             ):
                 kind = f"{value} (fisheye)" if re.search("equi|kannala", model) else value
-                raise InputError(f"the {kind} model is not supported; undistort the frames first")
+                raise InputError(f"the {kind} model is not supported; {FISHEYE}")
             named = named or (model if model in PINHOLE - {"pinhole"} else "")
     return named
+
+
+def _fisheye(entries: list[_Entry]) -> FloatArray:
+    numbers = _value(entries, "distortion")
+    if not numbers.size:
+        numbers = np.concatenate([_value(entries, role) for role in ("k1", "k2", "k3", "k4")])
+    names_pinhole = any(
+        _plain("".join(map(str, e.items))) in PINHOLE - {"pinhole", ""} for e in entries
+    )
+    if len(numbers) != 4 or names_pinhole:
+        raise InputError("holds no fisheye's k1 to k4; set rig.fisheye = false")
+    return numbers
 
 
 def _distortion(entries: list[_Entry], model: str) -> FloatArray:

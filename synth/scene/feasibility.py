@@ -11,6 +11,7 @@ from gazerig.common.errors import InputError
 from gazerig.geometry import angle_between_deg
 from gazerig.geometry.rotations import FORWARD
 from gazerig.geometry.vectors import FloatArray, dot, norm
+from gazerig.synth.scene.headset import Headset, check_headset
 from gazerig.synth.scene.lens import window_centres_px
 from gazerig.synth.scene.placement import (
     HEAD_RANGES,
@@ -31,10 +32,30 @@ UNFOLDED_SHARE = 2 / 3
 EYES_HEAD_MM = np.array([[38.0, 0, -12], [-38, 0, -12]])  # of a person with widely set eyes
 CORNERS = np.array(list(product((0, 1), repeat=2)))
 
+type Refuse = Callable[[np.ndarray, str], None]
+"""Takes the poses that break a limit, and what is wrong with them."""
+
 
 @lru_cache(maxsize=256)
-def check_layout(rig: Rig, screen: Display, head: Head, targets: Targets, error_mm: float) -> None:
+def check_layout(
+    rig: Rig,
+    screen: Display,
+    mount: Head | Headset,
+    targets: Targets,
+    error_mm: float,
+    has_spectacles: bool,
+) -> None:
     """`error_mm` is the furthest that a target may be from where it is said to be."""
+    if isinstance(mount, Headset):
+        _check_unfolded(rig, np.zeros((1, 1, 2)), np.array([0, 0, 1.0]))
+        poses = check_headset(rig, mount, has_spectacles)
+    else:
+        poses = _check_head(rig, mount)
+    _check_targets(rig, screen, targets, poses, error_mm)
+
+
+def _check_head(rig: Rig, head: Head) -> HeadPose:
+    """Returns the poses that it tried."""
     aside_mm = math.hypot(*(max(map(abs, span)) for span in (head.x_mm, head.y_mm)))
     if aside_mm > head.distance_mm[0] * math.sin(math.radians(MAX_OFF_AXIS_DEG)):
         raise InputError(
@@ -53,13 +74,11 @@ def check_layout(rig: Rig, screen: Display, head: Head, targets: Targets, error_
         )
     _check_framing(rig, poses)
     _check_clearance("rig.lights_mm", max(z for *_, z in rig.lights_mm), poses.position_mm[:, 2])
-    _check_targets(rig, screen, targets, poses, error_mm)
+    return poses
 
 
-def check_poses(
-    rig: Rig, poses: HeadPose, target_mm: FloatArray, refuse: Callable[[np.ndarray, str], None]
-) -> None:
-    """The same limits, for poses that are given one by one. `refuse` takes those that break one."""
+def check_given_heads(rig: Rig, poses: HeadPose, refuse: Refuse) -> None:
+    """The same limits, for poses that are given one by one."""
     distance_mm, (nearest, farthest) = norm(poses.position_mm), DISTANCES_MM
     refuse(
         (distance_mm < nearest) | (distance_mm > farthest) | (poses.position_mm[:, 2] <= 0),
@@ -74,6 +93,9 @@ def check_poses(
         last_light_mm > poses.position_mm[:, 2] - MIN_CLEARANCE_MM,
         f"a light is behind the eyes, or within {MIN_CLEARANCE_MM} mm of their depth",
     )
+
+
+def check_given_targets(poses: HeadPose, target_mm: FloatArray, refuse: Refuse) -> None:
     reach_mm = poses.to_head(target_mm) - EYES_HEAD_MM
     refuse(
         (reach_mm[..., 2] > -MIN_CLEARANCE_MM).any(axis=1),
@@ -105,18 +127,22 @@ def _past_frame_px(rig: Rig, poses: HeadPose) -> FloatArray:
     return np.abs(eyes_px - rig.middle_px) - np.array(rig.image_px) / 2
 
 
-def _check_framing(rig: Rig, poses: HeadPose) -> None:
+def _check_unfolded(rig: Rig, shift_px: FloatArray, eyes_mm: FloatArray) -> None:
     camera = rig.camera
-    shift_px = window_centres_px(rig, poses.position_mm)[:, None] - camera.centre_px
     corners_px = CORNERS * np.array(rig.image_px) - 0.5 - np.unique(shift_px, axis=0)
     inner_px = camera.centre_px + UNFOLDED_SHARE * (corners_px - camera.centre_px)
-    if np.isnan(camera.unproject(inner_px)).any() or not _is_unfolded(rig, _eyes_mm(poses)).all():
+    if np.isnan(camera.unproject(inner_px)).any() or not _is_unfolded(rig, eyes_mm).all():
         raise InputError(
             "the lens model folds back on itself where an eye would be, or well inside the frame; "
             "check the coefficients' order, rig.focal_px and rig.image_px, or narrow head.x_mm "
             "and y_mm",
             key="rig.distortion",
         )
+
+
+def _check_framing(rig: Rig, poses: HeadPose) -> None:
+    shift_px = window_centres_px(rig, poses.position_mm)[:, None] - rig.camera.centre_px
+    _check_unfolded(rig, shift_px, _eyes_mm(poses))
     past_px = _past_frame_px(rig, poses)
     if past_px.max() > 0:
         edge = ("side", "top or bottom")[past_px.max(axis=(0, 1)).argmax()]

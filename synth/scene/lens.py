@@ -37,7 +37,7 @@ def undistorted_grid(rig: Rig, centre_px: tuple[float, float]) -> NDArray[np.flo
 
 
 def _undistort(rig: Rig, centre_px: tuple[float, float], grid_px: np.ndarray) -> FloatArray:
-    rays = Camera(rig.focal_px, centre_px, rig.distortion).unproject(np.moveaxis(grid_px, 0, -1))
+    rays = rig.camera.moved(centre_px).unproject(np.moveaxis(grid_px, 0, -1))
     return np.moveaxis(Camera(rig.focal_px, centre_px).project(rays), -1, 0)
 
 

@@ -1,11 +1,12 @@
 """The sections of a scene: the rig, how people sit, what they look at, and what goes wrong."""
 
 import math
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from gazerig.common.errors import InputError
 from gazerig.common.settings import Fraction, Number, Settings, Span, Whole, as_pair
 from gazerig.geometry import Camera, Screen
 from gazerig.geometry.camera import DISTORTION_LENGTHS
@@ -14,7 +15,7 @@ from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.scene.camera_file import read_cameras
 from gazerig.synth.streams import TAIL_SD
 
-MAX_LIGHTS = 8
+MAX_LIGHTS = 32
 DISTANCES_MM = (200, 3000)
 T = TypeVar("T")
 
@@ -46,6 +47,8 @@ class Rig(Settings):
     """Principal point [cx, cy]. Unset, it is the middle of the frame."""
     distortion: tuple[Number, ...] = ()
     """OpenCV's 4, 5, 8 or 12 coefficients."""
+    fisheye: bool = False
+    """Whether the lens is OpenCV's fisheye. `distortion`, or the camera file, then has k1 to k4."""
     follow_eyes: bool = False
     """Whether the frame is a window on a larger sensor, moved to keep the eyes in its middle."""
     camera_yaw_deg: Angle = 0
@@ -59,7 +62,7 @@ class Rig(Settings):
     lights_mm: tuple[tuple[Coordinate, Coordinate, Coordinate], ...] = Field(
         ((0, 0, 0),), min_length=1, max_length=MAX_LIGHTS
     )
-    """Positions of 1 to 8 lights in camera coordinates. `[[0, 0, 0]]` is coaxial."""
+    """Positions of 1 to 32 lights in camera coordinates. `[[0, 0, 0]]` is coaxial."""
     room_light: Span[Fraction] | None = None
     """Range of the room's share of the light, which in infrared is stray daylight. Unset, it is 0,
     but 1 in visible light if the only light is at the lens."""
@@ -73,7 +76,7 @@ class Rig(Settings):
     """Range of the optical blur's SD, from 0.4 sensor pixels."""
     aperture_mm: Number = Field(0, ge=0, le=25)
     """Diameter of the lens's opening. Above 0, a face out of focus is blurred further."""
-    focus_mm: Number = Field(650, ge=100, le=100_000)
+    focus_mm: Number = Field(650, ge=10, le=100_000)
     """Distance at which the lens is focused."""
     exposure: Span[Annotated[Number, Field(ge=0.05, le=10)]] = (0.8, 1.15)
     """Range of the gain on the whole image."""
@@ -99,6 +102,12 @@ class Rig(Settings):
         if len(coefficients) not in DISTORTION_LENGTHS:
             raise ValueError("give 4, 5, 8 or 12 coefficients: k1, k2, p1, p2, k3 and so on")
         return coefficients
+
+    @model_validator(mode="after")
+    def _check_fisheye(self) -> Self:
+        if self.fisheye and len(self.distortion) > 4:
+            raise InputError("a fisheye has four coefficients, k1 to k4, or none", key="distortion")
+        return self
 
     @field_validator("lights_mm")
     @classmethod
@@ -130,9 +139,8 @@ class Rig(Settings):
 
     @property
     def camera(self) -> Camera:
-        return Camera(
-            self.focal_px, self.centre_px or self.middle_px, self.distortion, self.image_px
-        )
+        centre_px = self.centre_px or self.middle_px
+        return Camera(self.focal_px, centre_px, self.distortion, self.image_px, self.fisheye)
 
     @property
     def cam_from_room(self) -> FloatArray:
@@ -233,8 +241,8 @@ class Collection(Settings):
 
 
 class Sequence(Settings):
-    frame_rate_hz: Number | None = Field(None, ge=1, le=10_000)
-    """If it is set, each person's frames follow each other in time, and their eyes move."""
+    frame_rate_hz: Number = Field(0, ge=0, le=10_000)
+    """Above 0, each person's frames follow each other in time, and their eyes move."""
 
 
 class Detector(Settings):

@@ -19,6 +19,7 @@ from gazerig.synth.scene.head_file import load_head
 from gazerig.synth.scene.lens import window_centres_px
 from gazerig.synth.stage.room import draw_room
 
+DISC_SD = 1 / 4  # of its width
 BRIGHT_PUPIL_SD_DEG = 1.5
 """The retina sends light back the way that it came, in a cone of about this spread."""
 
@@ -33,25 +34,49 @@ class Stage:
     def __len__(self) -> int:
         return len(self.poses.frame.indices)
 
+    @property
+    def is_near(self) -> bool:
+        return self.scene.headset.eye is not None
+
+    @property
+    def is_seen(self) -> np.ndarray:
+        """(eyes,) By the camera."""
+        return np.isin((LEFT, RIGHT), self.scene.headset.sides)
+
     @cached_property
     def camera(self) -> Camera:
         """Shaped to broadcast against points that are (frames, n, 3)."""
         rig = self.scene.rig
-        centres_px = window_centres_px(rig, self.poses.head.position_mm)
-        return Camera(rig.focal_px, centres_px[:, None], rig.distortion)
+        return rig.camera.moved(window_centres_px(rig, self.subject_mm)[:, None])
+
+    @cached_property
+    def subject_mm(self) -> FloatArray:
+        """(frames, 3) What the camera is there to see: the face, or a headset's one eye."""
+        if self.is_near:
+            return self.poses.iris_mm[:, self.scene.headset.sides[0]]
+        return self.poses.head.position_mm
 
     @cached_property
     def mm_per_px(self) -> FloatArray:
-        """(frames,) The size of a sensor pixel on the face."""
-        return self.poses.head.position_mm[:, 2] / self.camera.focal_px.mean()
+        """(frames,) The size of a sensor pixel on the subject."""
+        return self.subject_mm[:, 2] / self.camera.focal_px.mean()
+
+    @cached_property
+    def blur_rad(self) -> FloatArray:
+        """(frames,) SD of the optical blur where the lens is in focus."""
+        return self.poses.take.uniform("blur", self.scene.rig.blur_px) / self.camera.focal_px.mean()
 
     @cached_property
     def blur_mm(self) -> FloatArray:
-        """(frames,) SD of the optical blur, on the face."""
-        rig, distance_mm = self.scene.rig, norm(self.poses.head.position_mm)
-        defocus_disc_mm = rig.aperture_mm * np.abs(1 - distance_mm / rig.focus_mm)
-        in_focus_mm = self.poses.take.uniform("blur", rig.blur_px) * self.mm_per_px
-        return np.hypot(in_focus_mm, defocus_disc_mm / 4)  # a disc's SD is a quarter of its width
+        """(frames,) SD of the optical blur, on the subject."""
+        rig, distance_mm = self.scene.rig, norm(self.subject_mm)
+        defocus_mm = rig.aperture_mm * DISC_SD * (1 - distance_mm / rig.focus_mm)
+        return np.hypot(self.blur_rad * self.subject_mm[:, 2], defocus_mm)
+
+    @cached_property
+    def lights_head_mm(self) -> FloatArray:
+        """(frames, lights, 3)"""
+        return self.poses.head.to_head(self.lights_mm + np.zeros((len(self), 1, 1)))
 
     @cached_property
     def gain(self) -> FloatArray:
@@ -89,8 +114,14 @@ class Stage:
 
     def project(self, points_mm: FloatArray) -> FloatArray:
         """The pixels at which (frames, eyes, ..., 3) points show, through any spectacles."""
-        sight_mm = self.poses.lenses.sight_mm(points_mm).reshape(len(self), -1, 3)
-        return self.camera.project(sight_mm).reshape(*points_mm.shape[:-1], 2)
+        return self.pixels_of(self.poses.lenses.sight_mm(points_mm))
+
+    def pixels_of(self, sight_mm: FloatArray) -> FloatArray:
+        """The same for points that need no more bending. An eye that is not seen has NaN."""
+        points_px = self.camera.project(sight_mm.reshape(len(self), -1, 3))
+        points_px = points_px.reshape(*sight_mm.shape[:-1], 2)
+        points_px[:, ~self.is_seen] = np.nan
+        return points_px
 
     def on_skin(self, x_mm: FloatArray, y_mm: FloatArray) -> FloatArray:
         """(frames, ..., 3) Points of the face, with the lids shut, at these head coordinates."""
@@ -103,13 +134,14 @@ class Stage:
         """Packed `Frame` records."""
         poses, tones = self.poses, draw_tones(self.scene, self.poses.person)
         eyes = self._eyes(tones)
-        lights_mm = np.broadcast_to(self.lights_mm, (len(self), *self.lights_mm.shape))
+        lights_mm = self.lights_head_mm - poses.head.to_head(self.subject_mm)[:, None]
         frame = Frame(
             camera=vec(self.camera_head_mm),
-            toward_light=vec(unit(unit(poses.head.to_head(lights_mm)).mean(axis=1))),
+            is_near=self.is_near,
+            toward_light=vec(unit(unit(lights_mm).mean(axis=1))),
             room=self.room,
             shape=self.shape,
-            skin=draw_skin(self.scene.people, poses.person, tones),
+            skin=draw_skin(self.scene.people, poses.person, tones, self.is_near),
             spectacles=poses.lenses.pair,
             left_lids=_one_side(self.lids, LEFT),
             right_lids=_one_side(self.lids, RIGHT),

@@ -13,7 +13,7 @@ from gazerig.geometry.warp import BILINEAR_VARIANCE_PX2
 from gazerig.synth.kernel import cpu
 from gazerig.synth.kernel.compiler import Floats, pack
 from gazerig.synth.kernel.records import Colour, Viewport, vec
-from gazerig.synth.stage import Stage
+from gazerig.synth.stage import DISC_SD, Stage
 from gazerig.synth.stage.memo import Memo
 
 NOISE_KEYS = (0, 2**24)
@@ -51,6 +51,9 @@ def viewports(
         forward=vec(head_from_px[..., 2]),
         blur=np.sqrt(stage.blur_mm[:, None] ** 2 + filter_mm2),
         optical_blur=stage.blur_mm[:, None],
+        blur_rad=stage.blur_rad[:, None],
+        aperture_sd=DISC_SD * rig.aperture_mm,
+        focus_power=1 / rig.focus_mm,
         filter_variance=filter_mm2,
         gain=stage.gain[:, None],
         tone_curve=stage.poses.take.uniform("tone curve", rig.tone_curve, (1,)),

@@ -15,7 +15,7 @@ from gazerig.synth.scene import Scene
 CORNEAL_REFLECTANCE = ((AQUEOUS_INDEX - 1) / (AQUEOUS_INDEX + 1)) ** 2
 UP = np.array([0.0, -1.0, 0.0])
 WARMTH, GREENNESS = np.array([1.0, 0.0, -1.3]), np.array([-0.5, 1.0, -0.5])
-AMBIENT = (0.08, 0.6)
+AMBIENT = (0.06, 0.45)
 DARK = blank(Room)
 
 

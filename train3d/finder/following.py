@@ -21,6 +21,8 @@ from gazerig.train3d.sight.judging import NotFoundError
 
 LEAST_ODDS, SURE_ODDS, WORTH_A_LOOK_ODDS = -0.5, 1.5, -2.0
 """It takes more to start on a face than to keep hold of one."""
+CERTAIN_ODDS, SWITCH_ODDS, DOUBTED_FRAMES = 3.5, 1.0, 20
+"""What it holds may be a pattern in the room, so it looks about now and then until it is certain."""
 PYRAMID_STEP, MOST_FINE = 1.45, 6
 FARTHER = 1.4
 """It searches this far past the farthest face of its training."""
@@ -33,15 +35,19 @@ NOWHERE = Sighting(-math.inf, np.full((2, 2), np.nan))
 class Follower:
     finder: Finder
     last_px: FloatArray | None = None
+    doubted_frames: int = 0
 
     def find(self, image: np.ndarray, camera: Camera) -> FloatArray:
         """Of several faces it keeps to the one that it has, and otherwise takes the nearest."""
         check_size(image.shape[::-1], camera)
         found = NOWHERE if self.last_px is None else self._look(image, self.last_px)
-        if found.odds < SURE_ODDS:
-            for guess in self._guesses(image, camera):
-                if (other := self._look(image, guess)).odds > SURE_ODDS:
+        self.doubted_frames = 0 if found.odds > CERTAIN_ODDS else self.doubted_frames + 1
+        if found.odds < SURE_ODDS or self.doubted_frames % DOUBTED_FRAMES == DOUBTED_FRAMES - 1:
+            for guess_px in self._guesses(image, camera):
+                other = self._look(image, guess_px)
+                if other.odds > max(found.odds + SWITCH_ODDS, SURE_ODDS):
                     found = other
+                if found.odds > CERTAIN_ODDS:
                     break
         if found.odds < LEAST_ODDS:
             raise NotFoundError("no eyes were found")

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from gazerig.common.threads import usable_cores
-from gazerig.geometry import Camera, CropSizes, angle_between_deg
+from gazerig.geometry import CropSizes, angle_between_deg
 from gazerig.geometry.rotations import FORWARD
 from gazerig.geometry.vectors import FloatArray, norm
 from gazerig.synth import Crops, Labels, Scene, label_frames, render_crops, render_frames
@@ -164,8 +164,7 @@ class SceneFootage:
         return Marks(self._labels.pupil_px, self._labels.glint_px)
 
     def unproject(self, points_px: FloatArray) -> FloatArray:
-        rig, centre_px = self.scene.rig, self._labels.centre_px[:, None]
-        return Camera(rig.focal_px, centre_px, rig.distortion).unproject(points_px)
+        return self.scene.rig.camera.moved(self._labels.centre_px[:, None]).unproject(points_px)
 
     def detections_px(self) -> FloatArray:
         return self._labels.detection_px
@@ -179,7 +178,7 @@ class SceneFootage:
     def truth(self) -> Truth:
         scene, stage = self.scene, Stage(self.scene, poses := self.poses())
         rays, head, opening_mm = poses.true_ray, poses.head, stage.lids.upper + stage.lids.lower
-        facing_deg = angle_between_deg(head.cam_from_head @ FORWARD, -head.position_mm)
+        facing_deg = angle_between_deg(head.cam_from_head @ FORWARD, -stage.subject_mm)
         columns = {
             "sample": poses.frame.indices[:, None],
             "person": poses.person.indices[:, None],
@@ -198,7 +197,7 @@ class SceneFootage:
                 "lid_opening_mm": opening_mm,
                 "pupil_diameter_mm": 2 * poses.pupil_radius_mm,
             }
-        return Truth(target_mm, rays, rays.origin_mm, is_shut, columns)
+        return Truth(target_mm, rays, rays.origin_mm, is_shut, columns, None, scene.headset.sides)
 
     @cached_property
     def _labels(self) -> Labels:

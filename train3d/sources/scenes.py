@@ -33,7 +33,7 @@ class Rendered(Scene):
 
     @property
     def eyes(self) -> str:
-        near, far = (f"{distance_mm / 10:g}" for distance_mm in self.head.distance_mm)
+        near, far = (f"{distance_mm / 10:g}" for distance_mm in self.distances_mm)
         return f"eyes at {near} cm" if near == far else f"eyes at {near}–{far} cm"
 
     @property

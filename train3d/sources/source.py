@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from types import MappingProxyType
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from gazerig.geometry import CropSizes, Ray, Screen
+from gazerig.geometry import LEFT, RIGHT, CropSizes, Ray, Screen
 from gazerig.geometry.vectors import FloatArray, dot
 from gazerig.synth import Scene
 from gazerig.synth.recordings import Capture
@@ -111,6 +111,8 @@ class Truth(NamedTuple):
     is_shut: NDArray[np.bool_]
     columns: Columns
     screen_bounds_mm: FloatArray | None = None
+    sides: Sequence[int] = (LEFT, RIGHT)
+    """The eyes that the camera sees, which alone are scored."""
 
 
 def target_columns(target_mm: FloatArray, screen: Screen | None) -> Columns:
