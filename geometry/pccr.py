@@ -93,7 +93,7 @@ class EyeModel:
     parameters: FloatArray
     """(..., 4) Kappa's yaw and pitch in degrees; pupil depth and cornea radius in mm."""
     cam_from_head: FloatArray = field(default_factory=lambda: np.eye(3))
-    """Kappa is added about the head's axes. Only a headset knows them; else they are the camera's."""
+    """Kappa is added about these axes. Only a headset knows them; else they are the camera's."""
     rough_distance_mm: float = USUAL_DISTANCE_MM
     """Where the search for the cornea starts."""
 

@@ -97,8 +97,8 @@ def label(glints: Glints) -> Labels:
     rays, corners_mm = poses.true_ray, poses.head.to_camera(lid_outline_head_mm(stage, 2))
     yaw_deg, pitch_deg = angles_from_direction(rays.direction)
     face_deg = angles_from_direction((poses.fixation_mm - rays.origin_mm).mean(axis=1))
-    table = {} if poses.trace is None else poses.trace.table
-    traced = {name: np.asarray(table[name]) for name in table}
+    columns = () if poses.trace is None else poses.trace.table.items()
+    traced = {name: np.asarray(values) for name, values in columns}
     return Labels(
         person=poses.person.indices,
         focal_px=np.tile(stage.camera.focal_px, (len(stage), 1)),

@@ -22,6 +22,7 @@ type IndexArray = NDArray[np.int64]
 
 TAIL_SD = 3.5
 """Normal draws stop here, so that every eye can be built. It costs 0.04% of the SD."""
+WAVES = 8
 GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -44,6 +45,15 @@ class Streams:
 
     def normal(self, purpose: str, shape: tuple[int, ...] = ()) -> FloatArray:
         return np.clip(ndtri(self.uniform(purpose, shape=shape)), -TAIL_SD, TAIL_SD)
+
+    def wander(
+        self, purpose: str, time_s: FloatArray, hertz: tuple[float, float], count: int
+    ) -> FloatArray:
+        """(..., count) Smooth curves through time, each about normal with an SD of 1."""
+        shape = (count, WAVES)
+        turns = self.uniform(f"{purpose} rate", hertz, shape) * time_s[:, None, None]
+        waves = np.sin(2 * np.pi * (turns + self.uniform(f"{purpose} phase", shape=shape)))
+        return np.clip(waves.sum(axis=-1) * math.sqrt(2 / WAVES), -TAIL_SD, TAIL_SD)
 
     def in_disc(self, purpose: str, shape: tuple[int, ...] = ()) -> FloatArray:
         """(..., 2) Points spread evenly over the unit disc."""

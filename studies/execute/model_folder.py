@@ -43,7 +43,7 @@ WHOLE_EYE = {
     "network.eye_interocular_px": 107,
     "network.window_mm": [28.3, 23.6],
 }
-"""With no glint, gaze shows only against the lids and their corners, which the usual window cuts."""
+"""With no glint, gaze shows only against the lids and corners, which the usual window cuts."""
 LEAST_SPECTACLES = 0.25
 """Their glare looks like a bright pupil, and draws a window that has never seen it."""
 

@@ -44,7 +44,7 @@ def trace_face(
     tile: Tile,
     known: bool,
 ) -> None:
-    """Unless the level, normal and falloff are `known`, a search starts from the level in its column."""
+    """Unless level, normal and falloff are `known`, a search starts from its column's level."""
     count = len(us)
     for i in range(count):
         direction = unit(along(along(view.forward, view.across, us[i]), view.down, vs[i]))

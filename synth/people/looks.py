@@ -107,9 +107,9 @@ def draw_lids(people: People, poses: Poses) -> Lids:
     lower = lower * (1 - 0.3 * closure)
     # Sideways, a real eye turns about a point behind its centre, so it also slides past its lids.
     slid_mm = draw("pivot behind") * -poses.head_from_eye[..., 0, 2]
-    outward_mm = anatomy.lid_outward_mm - OUTWARD * slid_mm + FOLD_COVERS_MM / 2 * fold
+    outward_mm = anatomy.lid_outward_mm + draw("lids outward") - OUTWARD * slid_mm
     return Lids(
-        centre_x=anatomy.interocular_mm[:, None] / 2 + outward_mm,
+        centre_x=anatomy.interocular_mm[:, None] / 2 + outward_mm + FOLD_COVERS_MM / 2 * fold,
         corner_y=anatomy.lid_downward_mm + draw("lids downward") + drop_mm - corner_rise,
         half_width=(anatomy.lid_width_mm - FOLD_COVERS_MM * fold) / 2,
         upper=upper - corner_rise,

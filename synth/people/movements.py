@@ -6,7 +6,6 @@ next turn starts.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
@@ -16,12 +15,13 @@ from scipy.special import betainc
 
 from gazerig.common.errors import InputError
 from gazerig.geometry import angle_between_deg
+from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.geometry.vectors import FloatArray, norm, unit
+from gazerig.synth.people.heads import moving_head
 from gazerig.synth.people.looking import draw_looking, turned_aside
 from gazerig.synth.people.trace import CLOSURE, EVENT, PUPIL, TARGET, Trace
 from gazerig.synth.scene import Scene
-from gazerig.synth.scene.placement import HeadPose
-from gazerig.synth.streams import TAIL_SD, IndexArray, Split, Streams
+from gazerig.synth.streams import IndexArray, Split, Streams
 
 SACCADE_S, SACCADE_S_PER_DEG = 0.021, 0.0027
 """The main sequence: a saccade's duration grows with its amplitude (Baloh et al., 1975)."""
@@ -34,45 +34,24 @@ BLINK_CHANCE, CLOSING_S, SHUT_S, OPENING_S = 0.15, 0.08, 0.04, 0.18
 BLINK_S = CLOSING_S + SHUT_S + OPENING_S
 DRIFT_SD_DEG, DRIFT_HZ = 0.05, (0.3, 4)
 PUPIL_HZ = (0.01, 0.15)
-WAVES = 8
 LONGEST_S = 10**6
 PERSON_RECORDINGS = 2**34
 """Each person's turns are numbered apart, past any recording that a scene can have."""
 
 
-def wander(
-    streams: Streams, purpose: str, time_s: FloatArray, hertz: tuple[float, float], count: int
-) -> FloatArray:
-    """(frames, count) Smooth curves through time, each about normal with an SD of 1."""
-    shape = (count, WAVES)
-    turns = streams.uniform(f"{purpose} rate", hertz, shape) * time_s[:, None, None]
-    waves = np.sin(2 * np.pi * (turns + streams.uniform(f"{purpose} phase", shape=shape)))
-    return np.clip(waves.sum(axis=-1) * math.sqrt(2 / WAVES), -TAIL_SD, TAIL_SD)
-
-
-def natural_trace(
-    scene: Scene,
-    recording: Streams,
-    time_s: FloatArray,
-    head_at: Callable[[Streams, FloatArray], HeadPose],
-) -> Trace:
-    """`recording` has each frame's person, and `head_at` places their head at any time."""
+def natural_trace(scene: Scene, recording: Streams, time_s: FloatArray) -> Trace:
+    """`recording` has each frame's person."""
     parts = []
     for person in np.unique(recording.indices):
         rows = np.flatnonzero(recording.indices == person)
         own = replace(recording, indices=recording.indices[rows])
-        parts.append(_gaze(scene, own, time_s[rows], head_at).set_index(rows))
+        parts.append(_gaze(scene, own, time_s[rows]).set_index(rows))
     table, pupil = pd.concat(parts).sort_index(), scene.people.pupil_diameter_mm
-    table[PUPIL] = pupil.mean + pupil.sd * wander(recording, "pupil", time_s, PUPIL_HZ, 1)[:, 0]
+    table[PUPIL] = pupil.mean + pupil.sd * recording.wander("pupil", time_s, PUPIL_HZ, 1)[:, 0]
     return Trace(table)
 
 
-def _gaze(
-    scene: Scene,
-    recording: Streams,
-    time_s: FloatArray,
-    head_at: Callable[[Streams, FloatArray], HeadPose],
-) -> pd.DataFrame:
+def _gaze(scene: Scene, recording: Streams, time_s: FloatArray) -> pd.DataFrame:
     """For one person."""
     if time_s.max() > LONGEST_S:
         raise InputError(
@@ -88,7 +67,7 @@ def _gaze(
     turns, into_s = replace(recording, indices=turn, recording=number), time_s - starts_s[turn]
 
     def aim_mm(which: IndexArray) -> tuple[FloatArray, FloatArray]:
-        head = head_at(recording, starts_s[which] - first_s)
+        head = moving_head(scene, recording, starts_s[which] - first_s, MEAN_INTEROCULAR_MM)
         eyes_mm, streams = head.position_mm[:, None], replace(turns, indices=which)
         return draw_looking(scene, streams, recording, head, eyes_mm).target_mm[:, 0], eyes_mm[:, 0]
 
@@ -101,7 +80,7 @@ def _gaze(
     share = np.clip(into_s / np.maximum(moving_s, 1e-9), 0, 1)
     share = np.where(pursues, share, betainc(SACCADE_SHAPE, SACCADE_SHAPE, share))
     gaze_mm = _between(from_mm - eye_mm, to_mm - eye_mm, share)
-    drift_deg = DRIFT_SD_DEG * wander(recording, "drift", time_s, DRIFT_HZ, 2)
+    drift_deg = DRIFT_SD_DEG * recording.wander("drift", time_s, DRIFT_HZ, 2)
 
     blink_s = into_s - (starts_s[turn + 1] - starts_s[turn] - BLINK_S - FIXATION_S / 2)
     stages_s = np.cumsum([0, CLOSING_S, SHUT_S, OPENING_S])

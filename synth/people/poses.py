@@ -2,31 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import get_args
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from gazerig.common.errors import InputError
 from gazerig.geometry import Plane, Ray, unit
-from gazerig.geometry.normalisation import MEAN_INTEROCULAR_MM
 from gazerig.geometry.optics import Cornea
 from gazerig.geometry.rotations import FORWARD, head_angles_deg, head_rotation, listing_rotation
 from gazerig.geometry.thin_lens import ThinLens
-from gazerig.geometry.vectors import FloatArray, norm, rotate
+from gazerig.geometry.vectors import FloatArray, rotate
 from gazerig.synth.kernel.records import PupilShape
 from gazerig.synth.people.anatomy import Anatomy, draw_anatomy
+from gazerig.synth.people.heads import draw_head, moving_head
 from gazerig.synth.people.looking import Looking, draw_looking
-from gazerig.synth.people.movements import natural_trace, wander
+from gazerig.synth.people.movements import natural_trace
 from gazerig.synth.people.spectacles import Lenses, draw_spectacles
 from gazerig.synth.people.trace import CLOSURE, HEAD, PUPIL, TARGET, TURN, Trace, TraceLike
 from gazerig.synth.scene import Scene
 from gazerig.synth.scene.feasibility import check_given_heads, check_given_targets
-from gazerig.synth.scene.placement import HEAD_RANGES, HeadPose, place_head
-from gazerig.synth.streams import TAIL_SD, IndexArray, Split, Streams
+from gazerig.synth.scene.placement import HeadPose
+from gazerig.synth.streams import IndexArray, Split, Streams
 
-HEAD_HZ = (0.01, 0.12)
 AIM_STEPS = 4  # each shrinks the error by the cornea's offset over the target's distance
 
 
@@ -120,34 +118,29 @@ def draw_poses(
     each, rate_hz = scene.people.frames_each, scene.sequence.frame_rate_hz
     person = Streams(seed, split, frame.indices // each * (given is None))
     recording = replace(person, recording=frame.recording)
-    trace = None if given is None else Trace.of(given).rows(frame.indices)
-    take = frame if trace is None and not rate_hz else replace(frame, indices=person.indices)
-    if rate_hz:
-        time_s = (frame.indices - each * person.indices) / rate_hz
-        if trace is None:
-            trace = natural_trace(scene, recording, time_s, partial(_swaying_head, scene))
-        trace = trace.timed(time_s)
-
     anatomy = draw_anatomy(scene.people, person)
-    if scene.headset.eye:
-        way = wander(recording, "slip", time_s, HEAD_HZ, 3) if rate_hz and given is None else None
-        head = _worn(scene, person, take.normal("slip", (3,)) if way is None else way, anatomy)
-    elif rate_hz and given is None:
-        head = _swaying_head(scene, recording, time_s)
+    trace, time_s = None, (frame.indices - each * person.indices) / (rate_hz or 1)
+    if given is not None:
+        trace = Trace.of(given).rows(frame.indices)
+    elif rate_hz:
+        trace = natural_trace(scene, recording, time_s)
+    take = frame if trace is None else recording
+
+    if trace is not None and given is None:
+        head = moving_head(scene, recording, time_s, anatomy.interocular_mm)
     else:
-        shares = np.array([take.uniform(f"head {name}") for name in HEAD_RANGES])
-        head = _place_head(scene, shares, recording)
-    looking = draw_looking(
-        scene, take, recording, head, head.to_camera(anatomy.eyeball_centre_head_mm)
-    )
+        head = draw_head(scene, take, recording, anatomy.interocular_mm)
+    eyeball_centre_mm = head.to_camera(anatomy.eyeball_centre_head_mm)
+    looking = draw_looking(scene, take, recording, head, eyeball_centre_mm)
     pupil = scene.people.pupil_diameter_mm
     pupil_mm = pupil.mean + pupil.sd * take.normal("pupil", (1,))
-    # A third of blink frames are shut. A held blink would be no blink.
-    blinking = take.uniform("blink", shape=(1,)) < scene.people.blinks * (trace is None)
-    closure = blinking * np.minimum(take.uniform("closure", (0, 1.5), (1,)), 1)
+    # A third of blink frames are shut.
+    blinking = take.uniform("blink", shape=(1,)) < scene.people.blinks
+    closure: FloatArray = np.minimum(take.uniform("closure", (0, 1.5), (1,)), 1) * blinking
     if trace is not None:
+        trace = trace.timed(time_s) if rate_hz else trace
         head, looking = _moved(scene, trace, head, looking)
-        pupil_mm, closure = trace.over([PUPIL], pupil_mm), trace.over([CLOSURE], closure)
+        pupil_mm, closure = trace.over([PUPIL], pupil_mm), trace.over([CLOSURE], 0 * closure)
         if given is not None:
             _check_given(scene, trace, head, looking)
     eyeball_centre_mm = head.to_camera(anatomy.eyeball_centre_head_mm)
@@ -184,20 +177,6 @@ def _check_given(scene: Scene, trace: Trace, head: HeadPose, looking: Looking) -
     check_given_targets(head, looking.fixation_mm, trace.refuse)
 
 
-def _worn(scene: Scene, person: Streams, slip_way: FloatArray, anatomy: Anatomy) -> HeadPose:
-    fit = person.normal("headset fit", (3,))
-    fit_mm = scene.headset.fit_mm * fit / np.maximum(norm(fit)[:, None] / TAIL_SD, 1)
-    moved_mm = fit_mm + scene.headset.slip_mm * unit(slip_way)
-    return scene.headset.head(scene.rig, moved_mm, anatomy.interocular_mm)
-
-
-def _swaying_head(scene: Scene, recording: Streams, time_s: FloatArray) -> HeadPose:
-    if scene.headset.eye:  # what the headset adds is nothing beside the distance to a target
-        return scene.headset.head(scene.rig, np.zeros((len(time_s), 3)), MEAN_INTEROCULAR_MM)
-    sway = wander(recording, "head", time_s, HEAD_HZ, len(HEAD_RANGES))
-    return _place_head(scene, ndtr(sway).T, recording)
-
-
 def _moved(
     scene: Scene, trace: Trace, head: HeadPose, looking: Looking
 ) -> tuple[HeadPose, Looking]:
@@ -208,15 +187,6 @@ def _moved(
     fixation_mm = target_mm + (looking.fixation_mm - looking.target_mm)
     moved = HeadPose(turn, trace.over(HEAD, head.position_mm))
     return moved, Looking(target_mm, fixation_mm, looking.depth_mm)
-
-
-def _place_head(scene: Scene, shares: FloatArray, recording: Streams) -> HeadPose:
-    """Each recording has a posture of its own, yet over all of them every range stays uniform."""
-    if (movement := scene.collection.head_movement) < 1:
-        posture = ndtri(recording.uniform("posture", shape=(len(HEAD_RANGES),))).T
-        shares = ndtr(movement * ndtri(shares) + np.sqrt(1 - movement**2) * posture)
-    low, high = np.array([getattr(scene.head, name) for name in HEAD_RANGES]).T[..., None]
-    return place_head(scene.rig, low + (high - low) * shares)
 
 
 def _aim(anatomy: Anatomy, head: HeadPose, lens: ThinLens, fixation_mm: FloatArray) -> FloatArray:

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from gazerig.common.csv_file import column_name, read_table
 from gazerig.common.digests import digest_of
@@ -45,7 +46,7 @@ class Trace:
             return cls(read_table(Path(poses), COLUMNS, [], _is_meant), f"{poses}, line")._checked()
         try:
             table = pd.DataFrame(poses).rename(columns=lambda name: column_name(str(name)))
-            table = table.loc[:, list(map(_is_meant, table))].astype(float)
+            table = table.drop(columns=[n for n in table.columns if not _is_meant(n)]).astype(float)
         except (TypeError, ValueError) as error:
             raise InputError(f"poses: give columns of numbers, of one length ({error})") from None
         return cls(table.reset_index(drop=True))._checked()
@@ -69,11 +70,11 @@ class Trace:
 
     def over(self, names: Sequence[str], drawn: FloatArray) -> FloatArray:
         """(frames, ..., names) What was drawn, but for the columns that the trace has."""
-        given = self.table.reindex(columns=names).to_numpy(float)
+        given = self.table.reindex(columns=list(names)).to_numpy(float)
         given = given.reshape(len(self), *(1,) * (drawn.ndim - 2), len(names))
         return np.where(np.isnan(given), drawn, given)
 
-    def refuse(self, is_bad: np.ndarray, problem: str) -> None:
+    def refuse(self, is_bad: ArrayLike, problem: str) -> None:
         """The first of these rows, if there is one."""
         for row in np.flatnonzero(is_bad)[:1]:
             raise InputError(f"{self.rows_are} {self.table.index[row]}: {problem}")

@@ -2,11 +2,13 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from gazerig.common.folders import write_whole
+from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.people.trace import TIME, Trace
 from gazerig.synth.preview.sheet import STAMP
 from gazerig.synth.render import render_frames
@@ -21,6 +23,7 @@ AT_A_TIME = 25
 
 def write_animation(scene: Scene, path: Path, seed: int = 0, poses: Trace | None = None) -> None:
     """The first seconds of the poses, or else of the scene's first person."""
+    time_s: FloatArray
     if poses is None:
         count = SECONDS * 1000 // STEP_MS
         changes = {"sequence.frame_rate_hz": 1000 / STEP_MS, "people.frames_each": count}
@@ -47,6 +50,11 @@ def write_animation(scene: Scene, path: Path, seed: int = 0, poses: Trace | None
 def _captioned(image: np.ndarray, caption: str) -> Image.Image:
     picture = Image.fromarray(image)
     picture.thumbnail(MOST_PX)
-    style = {"fill": "white", "stroke_fill": "black", "stroke_width": 2, "font_size": 16}
+    style: dict[str, Any] = {
+        "fill": "white",
+        "stroke_fill": "black",
+        "stroke_width": 2,
+        "font_size": 16,
+    }
     ImageDraw.Draw(picture).text((8, 6), caption, **style)
     return picture if image.ndim == 2 else picture.quantize(method=Image.Quantize.FASTOCTREE)

@@ -165,7 +165,7 @@ def _faults(recordings: Recordings, rows: np.ndarray) -> tuple[str, ...]:
 
 def _rough_eyes(recordings: Recordings) -> pd.DataFrame:
     """Where the eyes would be if they were 63 mm apart, for recordings that do not say."""
-    rays = np.array([camera.unproject(points_px) for _, points_px, camera in recordings.captures()])
+    rays = np.array([camera.unproject(np.asarray(at)) for _, at, camera in recordings.captures()])
     apart = np.linalg.norm(rays[:, 0] - rays[:, 1], axis=-1)
     eyes_mm = rays * (MEAN_INTEROCULAR_MM / np.where(apart > 0, apart, np.nan))[:, None, None]
     names = [f"{side}_cornea_centre_{axis}_mm" for side in SIDES for axis in "xyz"]

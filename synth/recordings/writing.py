@@ -51,7 +51,7 @@ MAX_FRAMES = 10_000_000
 LABEL_CHUNK, POSES_CHECKED_AT_A_TIME = 256, 8192
 IMAGE_CHUNK_PIXELS = 8_000_000
 FRAMES_REDRAWN = 12
-"""From first to last: a change of look may show only in some people, such as those in spectacles."""
+"""From first to last: a new look may show only in some people, such as those in spectacles."""
 # About ten times what another CPU's rounding changes: a few pixels on edges, and 0.01 on average.
 MOST_MEAN_GREY, EDGE_GREY, MOST_EDGE_SHARE = 0.1, 16, 1e-3
 
@@ -75,8 +75,8 @@ def render_dataset(
         if count > len(trace):
             raise InputError(f"--count: there are only {len(trace):,} poses; leave it out")
         recipe["files"] |= {"poses": trace.digest}
-    for indices in batched(range(count if trace else 1), POSES_CHECKED_AT_A_TIME):
-        draw_poses(scene, indices, seed, given=trace)  # checks the seed, and each pose
+    for some in batched(range(count if trace else 1), POSES_CHECKED_AT_A_TIME):
+        draw_poses(scene, some, seed, given=trace)  # checks the seed, and each pose
     with claim(folder, KIND, FORMAT):
         if any((folder / name).exists() for name in ("images", LABELS, IMPORT_RECORD)):
             scene, recipe = _stored(folder, scene, recipe)

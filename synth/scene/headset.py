@@ -66,7 +66,7 @@ def check_headset(rig: Rig, headset: Headset, has_spectacles: bool) -> HeadPose:
     off_axis_deg = angle_between_deg(rig.cam_from_room @ FORWARD, -CAMERA_AXIS)
     if off_axis_deg > MAX_OFF_AXIS_DEG + 1e-6:
         raise InputError(
-            f"the camera is {off_axis_deg:.0f}° off the eye's axis; keep within {MAX_OFF_AXIS_DEG}°",
+            f"the camera is {off_axis_deg:.0f}° off the eye's axis; at most {MAX_OFF_AXIS_DEG}°",
             key="rig.camera_yaw_deg, rig.camera_pitch_deg",
         )
     # A fit is rarely far out along two axes at once, so it is held within a ball.

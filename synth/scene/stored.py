@@ -10,7 +10,7 @@ from gazerig.common.settings import Table, merge
 KIND, FORMAT = "dataset", 4
 SCENE, SCREEN, RECIPE, IMPORT_RECORD = "scene.toml", "screen.toml", "render.json", "import.json"
 IDEAL_EYES, NO_ROOM = {"people": {"eyes": "ideal"}}, {"rig": {"room_light": [0, 0]}}
-MEANT_BEFORE = {3: IDEAL_EYES, 4: NO_ROOM}
+MEANT_BEFORE: dict[int, Table] = {3: IDEAL_EYES, 4: NO_ROOM}
 """By the format that brought each key: the only value that there was before."""
 
 

@@ -66,8 +66,8 @@ def example(face: np.ndarray, things: np.ndarray, rng: Generator) -> tuple[np.nd
     matrix = cv2.getRotationMatrix2D(tuple(FACE.centre_px), turn_deg, zoom)
     matrix[:, 2] += WINDOW.centre_px - FACE.centre_px + rng.uniform(-1, 1, 2) * MOST_SHIFT_PX
     face = face[:, ::-1] if rng.random() < 0.5 else face
-    image = cv2.warpAffine(face, matrix, ROWS.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
-    image = image.astype(np.float32)
+    face = cv2.warpAffine(face, matrix, ROWS.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+    image: np.ndarray = face.astype(np.float32)
     eyes_px = FACE_EYES_PX @ matrix[:, :2].T + matrix[:, 2]
     middle_px, apart_px = eyes_px.mean(axis=0), zoom * FACE.interocular_px
     if happens["surround"]:  # hair, clothes and the room, which a rendered head lacks

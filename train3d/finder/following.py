@@ -22,7 +22,7 @@ from gazerig.train3d.sight.judging import NotFoundError
 LEAST_ODDS, SURE_ODDS, WORTH_A_LOOK_ODDS = -0.5, 1.5, -2.0
 """It takes more to start on a face than to keep hold of one."""
 CERTAIN_ODDS, SWITCH_ODDS, DOUBTED_FRAMES = 3.5, 1.0, 20
-"""What it holds may be a pattern in the room, so it looks about now and then until it is certain."""
+"""What it holds may be a pattern in the room, so it looks about now and then until certain."""
 PYRAMID_STEP, MOST_FINE = 1.45, 6
 FARTHER = 1.4
 """It searches this far past the farthest face of its training."""

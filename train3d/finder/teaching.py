@@ -58,7 +58,7 @@ def teach_finder(
 
 @torch.no_grad()
 def _mistakes(finder: Finder, things: list[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The places in the clutter that it takes most for faces. A search meets thousands of places."""
+    """The places in the clutter that it takes most for faces. A search meets thousands."""
     odds, points_px = finder.eval()(np.stack(things))
     worst = odds.topk(MISTAKES_EACH).indices
     return [
@@ -78,7 +78,8 @@ def _batches(
     for step in range(steps):
         chosen = faces[rng.integers(len(faces), size=RECIPE.batch_size - DECOYS)]
         examples = [example(face, things[step % len(things)], rng) for face in chosen]
-        examples += [(decoy(*mistakes[n], rng), NOWHERE) for n in rng.choice(len(mistakes), DECOYS)]
+        for image, near_px in (mistakes[n] for n in rng.integers(len(mistakes), size=DECOYS)):
+            examples.append((decoy(image, near_px, rng), NOWHERE))
         yield list(map(np.stack, zip(*examples, strict=True)))
 
 
