@@ -22,6 +22,7 @@ import cv2
 import numpy as np
 import torch
 import trimesh
+from numpy.typing import ArrayLike
 
 from gazerig.common.threads import usable_cores
 from gazerig.geometry import LEFT, PAPER_CROPS, RIGHT, Camera, normalise
@@ -34,6 +35,7 @@ from gazerig.synth.people.poses import draw_poses
 ROUNDS = 5
 ROUND_SECONDS = 1.5
 SCENE = Scene.load("supplement", {"people.frames_each": 1, "people.eyes": "real"})
+WEBCAM, HEADSET = (Scene.load(name, {"people.frames_each": 1}) for name in ("webcam", "headset"))
 IDEAL = SCENE.changed({"people.eyes": "ideal"})
 
 
@@ -50,8 +52,7 @@ def pyrender_baseline() -> tuple[Callable[[], int], str]:
     pyrender, renderer = open_renderer(*SCENE.rig.image_px)
     from OpenGL import GL  # only once pyrender has chosen the platform
 
-    head = trimesh.creation.icosphere(subdivisions=4).apply_scale((74, 125, 70))
-    head.apply_translation((0, 0, 55))
+    head = bare_head()
     (width, height), focal_px = SCENE.rig.image_px, SCENE.rig.focal_px[0]
     camera = Camera(focal_px, (width / 2, height / 2))
     world = pyrender.Scene(bg_color=(0, 0, 0))
@@ -66,9 +67,7 @@ def pyrender_baseline() -> tuple[Callable[[], int], str]:
 
     def draw() -> int:
         n = next(turns) % 64
-        pose = np.eye(4)
-        pose[:3, :3], pose[:3, 3] = poses.head.cam_from_head[n], poses.head.position_mm[n]
-        world.set_pose(node, pose)
+        world.set_pose(node, rigid(poses.head.cam_from_head[n], poses.head.position_mm[n]))
         frame = np.ascontiguousarray(renderer.render(world)[0][..., 0])
         eye, face = PAPER_CROPS
         for view, size in (
@@ -91,6 +90,48 @@ def pyrender_baseline() -> tuple[Callable[[], int], str]:
 
 def pyrender_rate(_: int = 0) -> float:
     return rate(pyrender_baseline()[0])
+
+
+@cache
+def pyrender_headset() -> Callable[[], int]:
+    """The headset's frame: the same bare head, in the same eight lights, with no labels."""
+    rig, poses = HEADSET.rig, draw_poses(HEADSET, range(64))
+    pyrender, renderer = open_renderer(*rig.image_px)
+    world, turns = pyrender.Scene(bg_color=(0, 0, 0)), count()
+    node = world.add(pyrender.Mesh.from_trimesh(bare_head()))
+    lens = pyrender.IntrinsicsCamera(*rig.focal_px, *rig.middle_px, znear=1, zfar=500)
+    world.add(lens, pose=GL_FROM_CV)
+    for light_mm in rig.lights_mm:
+        world.add(pyrender.PointLight(intensity=200), pose=rigid(np.eye(3), light_mm))
+
+    def draw() -> int:
+        n = next(turns) % 64
+        world.set_pose(node, rigid(poses.head.cam_from_head[n], poses.head.position_mm[n]))
+        if not renderer.render(world)[0].any():
+            raise RuntimeError("pyrender drew nothing")
+        return 1
+
+    draw()
+    return draw
+
+
+def pyrender_headset_rate(_: int = 0) -> float:
+    return rate(pyrender_headset())
+
+
+def bare_head() -> trimesh.Trimesh:
+    head = trimesh.creation.icosphere(subdivisions=4).apply_scale((74, 125, 70))
+    return head.apply_translation((0, 0, 55))
+
+
+def rigid(turn: np.ndarray, place_mm: ArrayLike) -> np.ndarray:
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = turn, place_mm
+    return pose
+
+
+def labelled(scene: Scene, frames: int, seed: int) -> int:
+    return len(render_frames(scene, range(frames), seed, masks=True).labels.person)
 
 
 def on_gpu(samples: int, seed: int) -> int:
@@ -126,6 +167,9 @@ def main(folder: str) -> None:
             render_frames(SCENE, range(32), next(seeds)).images
         ),
     }
+    ours["render_crops, webcam"] = lambda: len(render_crops(WEBCAM, range(256), next(seeds)).face)
+    ours["render_frames, webcam"] = lambda: labelled(WEBCAM, 16, next(seeds))
+    ours["headset, labelled frames"] = lambda: labelled(HEADSET, 64, next(seeds))
     baked = baked_scene(Path(folder, "head.safetensors"))
     ours["render_crops, baked head"] = lambda: len(
         render_crops(baked, range(256), next(seeds)).face
@@ -144,13 +188,17 @@ def main(folder: str) -> None:
             measured = {
                 "pyrender, one process": pyrender_rate(),
                 "pyrender, one process a core": sum(pool.map(pyrender_rate, range(cores))),
+                "headset, pyrender": pyrender_headset_rate(),
+                "headset, pyrender a core": sum(pool.map(pyrender_headset_rate, range(cores))),
             } | {name: rate(work) for name, work in ours.items()}
             for name, value in measured.items():
                 rates.setdefault(name, []).append(value)
 
     medians = {name: statistics.median(values) for name, values in rates.items()}
-    baseline = max(value for name, value in medians.items() if name not in ours)
     for name, value in medians.items():
+        is_headset = name.startswith("headset")
+        rivals = (rival for rival in medians if rival.startswith("headset") == is_headset)
+        baseline = max(medians[rival] for rival in rivals if rival not in ours)
         print(f"{name:32}{value:9,.1f} samples/s{value / baseline:8.1f}×")
 
 

@@ -70,7 +70,7 @@ def gallery() -> np.ndarray:
         {"rig.lights_mm": [[-150, 0, 0], [150, 0, 0]]},
         {"people.spectacles": 1, "rig.camera_pitch_deg": 10},
         {"people.blinks": 1},
-        {"rig.spectrum": "visible"},
+        {"rig.spectrum": "visible", "people.faces": "real", "rig.tone_curve": 0.8},
     ]
     framing = {"people.frames_each": 1, "rig.image_px": [720, 240], "head.distance_mm": [650, 750]}
     images = [
@@ -79,6 +79,11 @@ def gallery() -> np.ndarray:
     ]
     rgb = [np.dstack([image] * 3) if image.ndim == 2 else image for image in images]
     return np.vstack([np.hstack(rgb[row : row + 2]) for row in range(0, len(rgb), 2)])[..., ::-1]
+
+
+def headset() -> np.ndarray:
+    images = render_frames(Scene.load("headset", {"people.frames_each": 1}), range(6)).images
+    return cv2.pyrDown(np.vstack([np.hstack(row) for row in np.split(images, 2)]))
 
 
 if __name__ == "__main__":
@@ -91,3 +96,4 @@ if __name__ == "__main__":
     )
     (DOCS / "images/preview.png").unlink()
     cv2.imwrite(str(DOCS / "images/gallery.jpg"), gallery(), [cv2.IMWRITE_JPEG_QUALITY, 90])
+    cv2.imwrite(str(DOCS / "images/headset.jpg"), headset(), [cv2.IMWRITE_JPEG_QUALITY, 90])

@@ -14,7 +14,7 @@ from gazerig.synth.streams import Split
 class SceneDataset(Dataset[dict[str, Tensor]]):
     """The frames that `gazerig render` would write, drawn when they are asked for.
 
-    An item holds `index`, `image`, `mask` and each field of `Labels`. Items are looked up by
+    An item holds `index`, `image`, `mask` and each number in `Labels`. Items are looked up by
     index, so a `DataLoader` shuffles them and shares them between workers as usual.
     """
 
@@ -38,6 +38,7 @@ class SceneDataset(Dataset[dict[str, Tensor]]):
         )
         batch = {"index": indices, "image": frames.images, "mask": frames.masks}
         batch |= {field.name: getattr(frames.labels, field.name) for field in fields(frames.labels)}
-        tensors = {name: torch.as_tensor(values) for name, values in batch.items()}
+        numbers = {name: v for name, v in batch.items() if v is not None and name != "event"}
+        tensors = {name: torch.as_tensor(values) for name, values in numbers.items()}
         tensors |= {name: t.float() for name, t in tensors.items() if t.is_floating_point()}
         return [{name: t[row] for name, t in tensors.items()} for row in range(len(indices))]

@@ -114,7 +114,9 @@ class TrainingJob:
             )
             text = tomli_w.dumps(settings)
             checkpoint = unfinished / f"{digest_of(text)}.checkpoint"
-            trained = train(self.source, network, config, seed, on_progress, checkpoint)
+            trained = train(
+                self.source, network, config, seed, on_progress, checkpoint, for_frames=True
+            )
             torch.set_num_threads(1)
             finder = teach_finder(
                 trained.data,

@@ -16,7 +16,7 @@ from gazerig.synth.recordings.writing import render_dataset
 from gazerig.train3d.sight import teaching
 from gazerig.train3d.sight.hard_cases import hard_cases
 from gazerig.train3d.sight.viewer import MOST_DOUBT, Look, Viewer, shipped_viewer
-from tracking import CALIBRATING, SCENE, errors_deg, mirrored, recording, write_recording
+from tracking import CALIBRATING, SCENE, error_deg, errors_deg, mirrored, recording, write_recording
 
 pytestmark = pytest.mark.filterwarnings("ignore::gazerig.train3d.tracker.UncalibratedWarning")
 SCREEN = SCENE.screen.in_camera(SCENE.rig)
@@ -149,6 +149,14 @@ def test_mirrored_frames_are_known_by_their_targets(model, tmp_path):
     for command, out in (("predict", tmp_path / "rays.csv"), ("calibrate", tmp_path / "me.json")):
         assert "look mirrored" in gazerig(command, model, folder, "--out", out).output
         assert not out.exists()
+
+
+def test_a_face_that_the_frame_cuts_is_tracked_as_well(tracker):
+    whole, cut = (
+        error_deg(tracker, *recording(SCENE.changed({"rig.image_px": [width, 300]})))
+        for width in (1150, 640)
+    )
+    assert cut < 1.25 * whole
 
 
 @pytest.mark.parametrize("roll_deg", [90, 180, -90])

@@ -166,7 +166,8 @@ def test_a_cut_off_video_gives_the_frames_that_it_has(tmp_path, name, options):
     images = [still.image for still in whole]
     assert (len(images), whole.stated_frames, whole.is_cut_off) == (100, 100, False)
     whole.path.write_bytes(whole.path.read_bytes()[: whole.path.stat().st_size // 2])
-    kept = [still.image for still in (cut := Video(whole.path))]
+    cut = Video(whole.path)
+    kept = [still.image for still in cut]
     assert 30 < len(kept) < 60
     assert cut.is_cut_off
     assert_array_equal(kept, images[: len(kept)])

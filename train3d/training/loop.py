@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -30,6 +30,7 @@ from gazerig.train3d.sources.opening import open_source
 from gazerig.train3d.sources.order import prefetched, step_count
 from gazerig.train3d.sources.source import Examples, TrainingData, track
 from gazerig.train3d.training.checkpoint import CurvePoint, TrainingState
+from gazerig.train3d.training.frame_edges import cut_by_frame
 from gazerig.train3d.training.hardware import pick_device, speed_up
 from gazerig.train3d.training.optimisers import make_optimisers, pace, set_learning_rates
 
@@ -60,14 +61,17 @@ def train(
     seed: int = 0,
     on_progress: Callable[[int], None] = lambda samples: None,
     checkpoint: Path | None = None,
+    for_frames: bool = False,
 ) -> Trained:
     """With a checkpoint, it carries on from there, and ends as if it had never stopped.
 
     A dataset needs one, as its crops are cut into the same folder. A core that torch leaves free
-    makes the next batches.
+    makes the next batches. `for_frames` prepares it for faces that a frame's edge cuts.
     """
     has_free_core = usable_cores() > torch.get_num_threads()
-    steps = train_in_turns(data, architecture, config, seed, checkpoint, None, has_free_core)
+    steps = train_in_turns(
+        data, architecture, config, seed, checkpoint, None, has_free_core, for_frames
+    )
     while True:
         try:
             on_progress(next(steps))
@@ -83,6 +87,7 @@ def train_in_turns(
     checkpoint: Path | None,
     memo: Memo | None,
     prefetch: bool = False,
+    for_frames: bool = False,
 ) -> Generator[int, None, Trained]:
     """Yields the samples seen after each step. Others may train meanwhile, and change nothing."""
     device, folder = pick_device(config), checkpoint.parent if checkpoint else Path()
@@ -104,6 +109,13 @@ def train_in_turns(
     shares = range(1, config.validations + 1)
     validation_steps = {math.ceil(steps * share / config.validations) for share in shares}
     batches = feed.batches(state.step)
+    if for_frames:
+        batches = (
+            replace(
+                batch, inputs=cut_by_frame(batch.inputs, architecture.crop_sizes.face, seed, step)
+            )
+            for step, batch in enumerate(batches, state.step)
+        )
     for batch in prefetched(batches) if prefetch or gpus else batches:
         set_learning_rates(optimisers, pace(state.step, steps, config))
         _learn(state, batch, config)
