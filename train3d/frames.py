@@ -138,4 +138,4 @@ def _attempt[T](work: Callable[[Any], T], argument: Any) -> T | InputError:
     try:
         return work(argument)
     except InputError as error:
-        return error
+        return error.with_traceback(None)  # which would keep the whole batch alive

@@ -108,9 +108,9 @@ REAL: Ranges = PLAIN | {
     "outer wrap": (0.95, 1.1),
     # The upper lid rests about 4 mm above the pupil and the lower 5.5 mm below it. Both
     # corners are lower than it is.
-    "lids outward": 0.35,
+    "lids outward": 0.5,
     "lids downward": 0.75,
-    "corner drop": (0.6, 2.7),
+    "corner drop": (0.7, 2.7),
     "lid tilt": (-0.4, 1.4),
     "lid skew": (-0.05, 0.25),
     "upper follows": (0.65, 0.95),

@@ -29,11 +29,13 @@ FIXED = {"rig.follow_eyes": False, "rig.image_px": [1440, 800], "detector.jitter
 FIXED |= {"head.x_mm": [-20, 20], "head.y_mm": [-20, 20], "sequence.frame_rate_hz": 4}
 FRAMES, GONE = 24, [9, 10]
 SCREEN_TOML = "size_px = [1440, 900]\nsize_mm = [409, 256]\ncentre_mm = [0, -128, 0]\n"
+SCREEN_TOML += "camera_pitch_deg = 20\n"
 
 
 def write_video(path, images, stamps=None, codec="libx264", rotation=0, **options):
     with av.open(path, "w", options=options) as file:
-        stream = file.add_stream(codec, 25, {"crf": "12", "preset": "ultrafast"})
+        quality = {"crf": "12", "preset": "ultrafast"} if codec == "libx264" else {}
+        stream = file.add_stream(codec, 25, quality)
         stream.cctx.height, stream.cctx.width = images[0].shape
         if rotation:
             stream.set_display_rotation(rotation)
