@@ -209,6 +209,8 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> InputError:
     if error["type"] in ("missing", "too_short"):
         in_list |= error["type"] == "too_short"
         problem = f"{error['input']} is too short" if in_list else "this key is required"
+    elif error["type"] == "too_long":
+        problem = f"takes at most {error['ctx']['max_length']:,} items"
     else:
         expected = {"tuple_type": "a list", "model_type": "a table", "dict_type": "a table"}
         wanted = expected.get(error["type"])

@@ -71,7 +71,7 @@ def evaluate(dataset: str | Path, predictions: Sequence[str | Path], out: str | 
 
     scored = []
     for path, found in tables.items():
-        seen = _of_face(truth, rough_mm) if found.is_for_face else truth
+        seen = _of_face(truth, rough_mm) if found.is_for_face and len(truth.sides) > 1 else truth
         errors = with_quality(error_rows(found.tracked(recordings, rows, rough_mm), seen))
         notes = [_mistake(found, recordings, rows, rough_mm, seen)]
         if found.unused:
@@ -94,6 +94,8 @@ def evaluate(dataset: str | Path, predictions: Sequence[str | Path], out: str | 
 
 def _rough_origin_mm(recordings: Recordings, rows: IndexArray) -> FloatArray:
     """NaN for a frame that lacks its eye points."""
+    if worn := recordings.headset_scene:
+        return np.tile(worn.headset.nominal_eyes_mm(worn.rig), (len(rows), 1, 1))
     points_px, cameras = recordings.points("detection", "_px"), recordings.cameras
     rays = np.array([cameras[row].unproject(points_px[row]) for row in rows])
     rough_mm, known = np.full_like(rays, np.nan), norm(rays[:, 0] - rays[:, 1]) > 0

@@ -45,7 +45,9 @@ class Visibility:
         )
 
     def describe(self) -> list[str]:
-        shares = ", ".join(f"{n} in {share:.0%}" for n, share in enumerate(self.glint_shares))
+        shares = ", ".join(
+            f"{n} in {share:.0%}" for n, share in enumerate(self.glint_shares) if share
+        )
         least, usual, most = self.iris_px
         return [
             f"Glints seen: {shares} of the eyes.",

@@ -111,7 +111,29 @@ EYES = [
     ("synth/people/anatomy.py", "=-toricity", "=toricity"),
     ("synth/people/anatomy.py", "mirror * np.sqrt", "np.sqrt"),
 ]
+ROOM = [
+    ("synth/kernel/room.py", "return nose * ", "return "),
+    ("synth/kernel/room.py", "to_brow, crest,", "to_brow, -99.0,"),
+    ("synth/kernel/room.py", "seen = edge(below_lid,", "seen = edge(99.0,"),
+    ("synth/kernel/room.py", "minus(point, eye.cornea_centre)", "minus(point, eye.centre)"),
+    ("synth/stage/processing.py", "(steps - 1) / 2", "0"),
+    ("synth/stage/__init__.py", "returned * self.rig_share", "returned"),
+]
+NEAR = [
+    ("synth/kernel/near.py", "light.power * nearness * nearness", "1.0"),
+    ("synth/kernel/near.py", "1.0 - distance * view.focus_power", "1.0 - 32.0 * view.focus_power"),
+    ("synth/render.py", "not camera.is_pinhole", "any(rig.distortion)"),
+    ("synth/people/heads.py", "slip_mm * unit(slip_way)", "slip_mm * slip_way"),
+]
+MOVEMENTS = [
+    ("synth/people/movements.py", "0.021, 0.0027", "0.021, 0.0018"),
+    ("synth/people/poses.py", "frame if trace is None else recording", "frame"),
+    ("geometry/rotations.py", "(-1, -1, 1)", "(1, -1, 1)"),
+]
 GROUPS = {
+    "room": (ROOM, ["tests/synth/test_webcam.py"]),
+    "near": (NEAR, ["tests/synth/test_headset.py"]),
+    "movements": (MOVEMENTS, ["tests/synth/test_sequences.py"]),
     "geometry": (GEOMETRY, ["tests/geometry"]),
     "eyes": (EYES, ["tests/synth", "-k", "test_real_eyes or test_labels"]),
     "loss": (LOSS, ["tests/train3d/test_loss.py"]),

@@ -20,7 +20,7 @@ from gazerig.synth.scene.population import People
 from gazerig.trackers.protocol import Method, Watcher, rough_origin_mm
 from gazerig.train3d.calibration import by_eye, by_frame, rays_by_frame
 from gazerig.train3d.config import Calibration
-from gazerig.train3d.sources.scene_frames import SceneSource
+from gazerig.train3d.sources.scene_frames import SceneFootage, SceneSource
 from gazerig.train3d.sources.source import Columns, Footage, Marks, Shown, Track, Tracked
 
 POPULATION = 200
@@ -106,6 +106,17 @@ class EyeModelMethod(Method):
             watcher.viewing.objective,
         )
         return adapter, lambda flat: partial(self._tracked, flat.reshape(1, 2, -1))
+
+    def true_parameters(self, test: Footage, target_mm: FloatArray) -> Columns:
+        """The model's axis runs through the pupil, so its kappa takes up the pupil's offset."""
+        if not isinstance(test, SceneFootage):
+            return {}
+        pupil, anatomy = (poses := test.poses()).pupil, poses.anatomy
+        across_deg, down_deg = np.degrees(np.arctan2(pupil[1:3], anatomy.pupil_depth_mm)).mean(1)
+        return {
+            "kappa_nasal_deg": anatomy.kappa_nasal_deg + OUTWARD * across_deg,
+            "kappa_up_deg": anatomy.kappa_up_deg + down_deg,
+        }
 
     def _tracked(self, parameters: FloatArray, test: Footage) -> Tracked:
         seen = see(self.features, test)

@@ -60,6 +60,9 @@ class Predictions:
             )
         kind, names = found[0]
         has_origins = names == LAYOUTS[0][1] and bool(set(ORIGINS) & set(table))
+        for unseen in (side for n, side in enumerate(SIDES) if n not in recordings.sides):
+            others = [name for name in names + ORIGINS * has_origins if name.startswith(unseen)]
+            table[others] = np.nan
         for name in (name for name in names + ORIGINS * has_origins if name not in table):
             raise InputError(
                 f"{path}: lacks the column {name}; add it, with empty cells if need be"

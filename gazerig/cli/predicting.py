@@ -12,9 +12,11 @@ from gazerig.cli.common import FIXED_ORIGIN, count_dropped
 from gazerig.common.errors import InputError
 from gazerig.common.folders import check_replaceable
 from gazerig.common.progress import progress
+from gazerig.geometry import Camera
 from gazerig.synth.recordings import Capture, Recordings
 from gazerig.synth.recordings.clips import Clip, is_dataset
 from gazerig.trackers.rays_file import HEADERS, write_rays
+from gazerig.train3d.config import NETWORK_NAME
 from gazerig.train3d.sight.mirroring import check_against_targets
 from gazerig.train3d.tracker import UncalibratedWarning
 
@@ -44,16 +46,17 @@ def predict_to(
                 "these frames are; pick that person with --person, or calibrate this one"
             )
         _note_limits(tracker, calibration)
+        _note_other_lens(tracker, next(footage.captures()).camera)
         screen, gaze = footage.screen, tracker.predict_batch(_with_progress(footage))
     frames = len(gaze.status)
     targets_mm = recordings.known_targets_mm() if recordings else np.full((frames, 2, 3), np.nan)
     check_against_targets(gaze.rays, targets_mm)
-    if tracker.calibration and not tracker.skin_check.has_told and np.isnan(targets_mm).all():
+    found, is_unchecked = frames - len(gaze.dropped), np.isnan(targets_mm).all()
+    if tracker.calibration and found and is_unchecked and not tracker.skin_check.has_told:
         typer.echo(MAY_BE_MIRRORED, err=True)
     if isinstance(footage, Clip) and footage.caution:
         typer.echo(f"note: {footage.caution}", err=True)
     count_dropped(gaze.dropped, recordings)
-    found = frames - len(gaze.dropped)
     if not found and out.exists():
         typer.echo(f"error: no frame can be used, so {out} is left as it is", err=True)
         raise typer.Exit(1)
@@ -73,6 +76,7 @@ def _open(source: Path, camera: str | None, person: str | None) -> Recordings | 
     if camera is not None:
         raise InputError(f"--camera: {source} is a dataset, which holds its camera; leave it out")
     recordings = Recordings.open(source)
+    recordings.need_face(NETWORK_NAME)
     return recordings if person is None else recordings.of_person(person)
 
 
@@ -85,6 +89,15 @@ def _note_limits(tracker: Tracker, calibration: Path | None) -> None:
         typer.echo(FIXED_ORIGIN, err=True)
     if not tracker.model.sight.familiar:
         typer.echo(NO_RECORD, err=True)
+
+
+def _note_other_lens(tracker: Tracker, camera: Camera) -> None:
+    known_px = (
+        [each.focal_px for each in tracker.calibration.framings] if tracker.calibration else []
+    )
+    if known_px and not np.isclose(known_px, camera.focal_px[0], rtol=0.01).any():
+        lengths = f"{camera.focal_px[0]:.0f} px, but was {known_px[0]:.0f} px in calibration"
+        typer.echo(f"note: the focal length is {lengths}; is this the right camera?", err=True)
 
 
 def _with_progress(footage: Recordings | Clip) -> Iterator[Capture]:

@@ -63,7 +63,7 @@ def preview(
         from gazerig.common.folders import check_replaceable
         from gazerig.synth import Scene
         from gazerig.synth.people.trace import Trace
-        from gazerig.synth.preview.animation import write_animation
+        from gazerig.synth.preview.animation import SECONDS, write_animation
         from gazerig.synth.preview.sheet import STAMP, Preview
         from gazerig.synth.scene import is_scene
 
@@ -73,7 +73,13 @@ def preview(
             if not is_scene(source):
                 raise InputError(f"{source}: is a dataset, and an animation is drawn from a scene")
             scene = Scene.load(source, parse_changes(changes))
-            write_animation(scene, out, seed, Trace.of(poses) if poses else None)
+            trace = Trace.of(poses) if poses else None
+            shown = write_animation(scene, out, seed, trace)
+            if trace and shown < len(trace):
+                some = f"{shown:,} of the {len(trace):,} poses"
+                typer.echo(
+                    f"note: it shows {some}: {SECONDS} s of time_s, at 50 a second", err=True
+                )
         elif is_scene(source):
             Preview.of_scene(Scene.load(source, parse_changes(changes)), seed).save(out)
         elif changes or seed:

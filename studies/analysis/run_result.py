@@ -83,6 +83,6 @@ def _has_every_row(run: Run, errors: pd.DataFrame) -> bool:
     return len(counts) == len(run.test_data) and all(
         count == len(data.headset.sides) * run.test.samples
         if isinstance(data, Scene)
-        else count % 2 == 0
+        else count % errors["eye"].nunique() == 0
         for count, data in zip(counts, run.test_data.values(), strict=True)
     )

@@ -81,6 +81,7 @@ class TrainingJob:
             )
 
         recorded = Recorded(folder=str(Path(source).resolve()))
+        recorded.open().need_face(NETWORK_NAME)
         recorded.check_trainable()
         flat = {"network": {"fixed_origin": is_flat(recorded.targets_mm())}}
         return cls(recorded, Recipe.parse(merge(recipe, flat, changed)), ())

@@ -90,7 +90,7 @@ def _scene(name: str) -> str:
 
 def _keys(settings: BaseModel) -> Iterator[tuple[str, str, str]]:
     for key, field in type(settings).model_fields.items():
-        meaning = str(field.description).replace("`", "")
+        meaning = " ".join(str(field.description).replace("`", "").split())
         real = f" Real eyes have {_toml(REAL_EYES[key])}." if key in REAL_EYES else ""
         yield key, _toml(getattr(settings, key)), meaning + real
 

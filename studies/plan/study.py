@@ -178,11 +178,14 @@ def _check_references(outline: Outline, arms: dict[str, Arm], settings: StudyFil
 
 
 def _check_faces(runs: list[Run]) -> None:
-    for run in (run for run in runs if run.tracker.is_network):
+    for run in runs:
         for data in [*run.test_data.values(), *[run.data] * run.trains]:
-            scene = data if isinstance(data, Scene) else data.open().scene
-            if scene:
-                scene.need_face(NETWORK_NAME, f"arms.{run.arm}.tracker.kind")
+            if not isinstance(data, Scene):
+                data.open().need_face(
+                    NETWORK_NAME if run.tracker.is_network else "a dataset's test"
+                )
+            elif run.tracker.is_network:
+                data.need_face(NETWORK_NAME, f"arms.{run.arm}.tracker.kind")
 
 
 def _resolved(settings: StudyFile, layered: Table, preset: Table, arms: dict[str, Arm]) -> Table:

@@ -91,8 +91,8 @@ def _exact_features(results: Results) -> Iterator[str]:
     if exact and any(not run.tracker.uses_features for run in runs):
         yield (
             f"The {' and '.join(dict.fromkeys(run.tracker.name for run in exact))} arms with exact "
-            "features are given the true pupil and glint points. So they are a bound on trackers "
-            "that get only images, not a rival."
+            "features are given the true pupil and glint points. So they have a head start on "
+            "trackers that get only images."
         )
 
 

@@ -32,8 +32,7 @@ from gazerig.synth.kernel.tile import Tile, get, get_colour, put_colour, shine, 
 
 SCATTER = 0.15
 """Tissue carries light this far past where Lambert's law would end, as a cosine."""
-SCREEN_CLEARANCE_MM = 2.5
-"""So that a ridge does not shade its own top."""
+SCREEN_CLEARANCE_MM, RIDGE_MM = 2.5, 9.0
 SKIN_ROUGHNESS_RAD, SCLERA_ROUGHNESS_RAD, RIM_ROUGHNESS_RAD = 0.3, 0.15, 0.25
 SKIN_REFLECTANCE = 0.3  # times its gloss
 SKY = 0.4
@@ -56,10 +55,14 @@ def brow_crest(frame: Frame, baked: Baked, x: Real) -> Real:
 
 
 @inline
-def past_screen(lamp: Lamp, point: Vec, distance: Real, screen_height: Real) -> Real:
-    """The share of a lamp that shows over a screen this far along the way to it."""
+def past_screen(lamp: Lamp, point: Vec, distance: Real, screen_height: Real, aside: Real) -> Real:
+    """The share of a lamp that shows over a screen this far along the way to it.
+
+    A ridge is round, so its shadow sets in only some way `aside` of its top.
+    """
     clearance = SCREEN_CLEARANCE_MM - point.z - distance * lamp.toward.z - screen_height
-    return edge(clearance, 1.0 + 0.5 * lamp.radius * distance) if distance > 0.0 else 1.0
+    shown = edge(clearance, 1.0 + 0.5 * lamp.radius * distance) if distance > 0.0 else 1.0
+    return mix(1.0, shown, smooth(aside * (1.0 / RIDGE_MM)))
 
 
 @inline
@@ -70,7 +73,11 @@ def unshaded(frame: Frame, baked: Baked, lamp: Lamp, point: Vec, crest: Real) ->
     y = point.y + to_nose * toward.y
     ridge = base_height(shape, 0.0, y) + midline(shape, baked, y)
     to_brow = clamp((shape.brow_y - point.y) * (1.0 / min(toward.y, -0.01)), 0.0, 150.0)
-    return past_screen(lamp, point, to_nose, ridge) * past_screen(lamp, point, to_brow, crest)
+    # The brow curves back with the head, and light from the side passes where it is lower.
+    crest += base_height(shape, point.x + to_brow * toward.x, shape.brow_y)
+    crest -= base_height(shape, point.x, shape.brow_y)
+    nose = past_screen(lamp, point, to_nose, ridge, abs(point.x))
+    return nose * past_screen(lamp, point, to_brow, crest, point.y - shape.brow_y)
 
 
 @inline

@@ -173,7 +173,7 @@ def _check_given(scene: Scene, trace: Trace, head: HeadPose, looking: Looking) -
     if not scene.headset.eye:
         check_given_heads(scene.rig, head, trace.refuse)
     elif columns := [name for name in (*HEAD, *TURN) if name in trace.table]:
-        trace.refuse(np.ones(1), f"a headset moves with the head; leave {columns[0]} out")
+        raise InputError(f"poses: a headset moves with the head; leave {columns[0]} out")
     check_given_targets(head, looking.fixation_mm, trace.refuse)
 
 

@@ -1,5 +1,6 @@
 """A trace: what one person does from frame to frame, as a user gives it or a scene makes it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -23,8 +24,9 @@ TURN = [f"head_{name}_deg" for name in ("yaw", "pitch", "roll")]
 COLUMNS = [TIME, *TARGET, *HEAD, *TURN, PUPIL, CLOSURE]
 LIMITS = {PUPIL: ANATOMY_LIMITS[PUPIL], CLOSURE: (0, 1)} | dict.fromkeys(TURN, (-80, 80))
 LIMITS |= dict.fromkeys([*TARGET, *HEAD], (-100_000, 100_000))
-SAID_OF_A_POSE = ("time", "target", "head", "pupil", "lid")
-"""A column that starts so but is not known is a slip, which would silently be held still."""
+POSE_WORDS = "time|target|head|pupil|lid|blink|gaze|yaw|pitch|roll"
+SAID_OF_A_POSE = re.compile(rf"(.*_)?({POSE_WORDS}).*(?<!_id)")
+"""An unknown column that is named so was meant to move something, which would silently be held."""
 
 type TraceLike = Trace | str | PathLike[str] | pd.DataFrame | Mapping[str, Any]
 
@@ -47,8 +49,8 @@ class Trace:
         try:
             table = pd.DataFrame(poses).rename(columns=lambda name: column_name(str(name)))
             table = table.drop(columns=[n for n in table.columns if not _is_meant(n)]).astype(float)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"poses: give columns of numbers, of one length ({error})") from None
+        except (TypeError, ValueError):
+            raise InputError("poses: give each column as a list of numbers, one a frame") from None
         return cls(table.reset_index(drop=True))._checked()
 
     def __len__(self) -> int:
@@ -82,7 +84,7 @@ class Trace:
     def _checked(self) -> Self:
         source, known = self.rows_are.rpartition(",")[0], ", ".join(COLUMNS)
         for name in (name for name in self.table if name not in COLUMNS):
-            raise InputError(f"{source}: the column {name} is unknown; a trace takes {known}")
+            raise InputError(f"{source}: the column {name} is unknown; delete it, or use {known}")
         if self.table.empty or not self.table.columns.is_unique:
             raise InputError(f"{source}: give one row or more, and any of {known}, each once")
         for name, values in self.table.items():
@@ -95,4 +97,4 @@ class Trace:
 
 
 def _is_meant(name: str) -> bool:
-    return name.startswith(SAID_OF_A_POSE) and not name.endswith(("_id", "stamp"))
+    return bool(SAID_OF_A_POSE.fullmatch(name))

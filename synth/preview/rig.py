@@ -1,6 +1,7 @@
 """The rig from the side and from above: camera, lights, heads, targets and rays."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,10 +38,12 @@ def draw_rig(
     cam_from_room = scene.rig.cam_from_room if scene else np.eye(3)
     found = dict(_things(table, scene))
     if screen:
-        corners_mm = screen_corners_mm(screen, 0)
+        corners_mm = screen_corners_mm(replace(screen, size_px=(1, 1)), 0)
         found["screen"] = np.vstack([corners_mm, corners_mm[:1]])
     if scene and scene.headset.eye:  # beside the far screen, the headset would be a dot
-        found = {name: found[name] for name in ("camera", "lights", "field of view")}
+        found = {
+            name: at for name, at in found.items() if name in ("camera", "lights", "field of view")
+        }
         found["eyes"] = read_points(table, f"{scene.headset.eye}_pupil", "_mm")
     things = {name: points @ cam_from_room for name, points in found.items() if points.size}
     for axes, (title, axis) in zip(figure.subplots(1, 2), VIEWS.items(), strict=True):
@@ -50,7 +53,11 @@ def draw_rig(
             centre_mm = things["eyes"].mean(axis=(0, 1)) + HEAD_BEHIND_EYES_MM
             head = Ellipse((centre_mm[2], centre_mm[axis]), HEAD_SIZE_MM[2], HEAD_SIZE_MM[axis])
             axes.add_patch(head).set(color="#ead9cf", label="head, at its mean place")
-        axes.set(title=title, xlabel="z (mm)", ylabel=f"{'xy'[axis]} (mm)")
+        axes.set(
+            title=f"{title}, in the room's axes" if scene else title,
+            xlabel="z (mm)",
+            ylabel=f"{'xy'[axis]} (mm)",
+        )
         axes.set_aspect("equal", adjustable="datalim")
         axes.invert_yaxis()
         axes.spines[["top", "right"]].set_visible(False)
@@ -63,7 +70,8 @@ def _things(table: pd.DataFrame, scene: Scene | None) -> Iterator[tuple[str, Flo
     yield "camera", np.zeros(3)
     if scene:
         rig = scene.rig
-        yield "lights", np.array(rig.lights_mm, float)
+        if rig.room_shares[0] < 1:
+            yield "lights", np.array(rig.lights_mm, float)
         if not rig.follow_eyes:
             edges_px = rig.middle_px * np.array([[0, 1], [2, 1], [1, 0], [1, 2]])
             far_mm = rig.camera.unproject(edges_px) * scene.distances_mm[1]

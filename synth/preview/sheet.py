@@ -82,7 +82,7 @@ class Preview:
         if "left_cornea_centre_x_mm" not in table:
             table = pd.concat([table, _rough_eyes(sampled).set_index(numbers)], axis=1)
         points = [
-            f"{side}_detection_{a}_px" for side in _seen_sides(recordings.scene) for a in "xy"
+            f"{side}_detection_{a}_px" for side in np.take(SIDES, recordings.sides) for a in "xy"
         ]
         table = table.dropna(subset=points)
         for number in dict.fromkeys(
@@ -105,14 +105,10 @@ class Preview:
 
     def save(self, path: str | Path) -> None:
         height, width = self.images[0].shape[:2]
+        eyes = len(self.scene.headset.sides) if self.scene else 2
         columns = 2 if width > 2 * height else 3
         rows = -(-len(self.images) // columns)
-        cell_inches = (
-            WIDTH_INCHES
-            / columns
-            * (min(height / width, 1) + 0.28 * (3 - len(_seen_sides(self.scene))))
-            + 0.25
-        )
+        cell_inches = WIDTH_INCHES / columns * (min(height / width, 1) + 0.28 * (3 - eyes)) + 0.25
         heights = [rows * cell_inches + 0.4, 4.6]
         figure = Figure((WIDTH_INCHES, sum(heights)), layout="constrained")
         sheet, rig = figure.subfigures(2, 1, squeeze=False, height_ratios=heights).flat
@@ -132,10 +128,6 @@ class Preview:
         write_whole(Path(path), png)
 
 
-def _seen_sides(scene: Scene | None) -> list[str]:
-    return [SIDES[side] for side in scene.headset.sides] if scene else list(SIDES)
-
-
 def _spread(count: int, most: int) -> np.ndarray:
     return np.unique(np.linspace(0, count - 1, min(most, count)).round().astype(int))
 
@@ -143,7 +135,7 @@ def _spread(count: int, most: int) -> np.ndarray:
 def _faults(recordings: Recordings, rows: np.ndarray) -> tuple[str, ...]:
     """The first of each kind that other commands would stop at, or leave frames out for."""
     faults: dict[str, str] = {}
-    if len(_seen_sides(recordings.scene)) < 2:  # these checks are of a pair of eyes
+    if len(recordings.sides) < 2:  # these checks are of a pair of eyes
         return ()
     for row, (path, points_px, camera) in zip(rows, recordings.rows(rows).captures(), strict=True):
         try:

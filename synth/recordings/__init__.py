@@ -17,7 +17,7 @@ from gazerig.common.errors import InputError
 from gazerig.common.folders import MARKER, check_format, read_json
 from gazerig.common.images import image_size_px
 from gazerig.common.words import listed
-from gazerig.geometry import Camera, Plane, Ray, Screen
+from gazerig.geometry import LEFT, RIGHT, Camera, Plane, Ray, Screen
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.recordings.frame_checks import MOST_OFF_CENTRE, check_targets, is_off_centre
 from gazerig.synth.recordings.person_names import one_spelling, spelt_alike
@@ -97,6 +97,21 @@ class Recordings:
     def scene(self) -> Scene | None:
         """Of a rendered dataset."""
         return Scene.load(self.folder / SCENE) if (self.folder / SCENE).exists() else None
+
+    @property
+    def headset_scene(self) -> Scene | None:
+        """If it was rendered from a headset."""
+        scene = self.scene if (self.folder / RECIPE).exists() else None
+        return scene if scene and scene.headset.eye else None
+
+    @property
+    def sides(self) -> list[int]:
+        """The eyes that its frames show."""
+        return self.headset_scene.headset.sides if self.headset_scene else [LEFT, RIGHT]
+
+    def need_face(self, who: str) -> None:
+        if self.headset_scene:
+            self.headset_scene.need_face(who, str(self.folder))
 
     @cached_property
     def people(self) -> pd.Series:
@@ -203,6 +218,8 @@ class Recordings:
         names = self._target_columns
         if "target_x_px" in self.table and names[0] not in self.table:
             read_screen(self.folder)  # to say that it is missing
+        if names[0] not in self.table and self.screen:
+            self.require(["target_x_px", "target_y_px"])
         numbers = self.numbers(names)
         if len(missing := np.argwhere(~np.isfinite(numbers))):
             raise InputError(

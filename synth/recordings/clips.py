@@ -18,7 +18,7 @@ from gazerig.common.words import counted
 from gazerig.geometry import Camera, Screen
 from gazerig.synth.recordings import LABELS, Capture
 from gazerig.synth.recordings.frame_checks import is_off_centre
-from gazerig.synth.scene.camera_file import read_whole_camera
+from gazerig.synth.scene.camera_file import find_camera_file, read_whole_camera
 from gazerig.synth.scene.stored import SCREEN
 from gazerig.synth.screen_file import read_screen
 
@@ -38,7 +38,7 @@ class Clip:
     images: list[Path]
     """In the order of their numbers, if it is a folder."""
     times_s: list[float] = field(default_factory=list)
-    """Of each frame that has been read."""
+    """Of each frame, once they have all been read."""
 
     @classmethod
     def open(cls, path: str | Path, camera_file: str | Path | None) -> Self:
@@ -46,6 +46,7 @@ class Clip:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
         images = _images_in(path) if path.is_dir() else []
+        camera_file = camera_file or (find_camera_file(path, ()) if images else None)
         if camera_file is None:
             raise InputError(
                 f"--camera: is needed, as {path} is not a dataset with a {LABELS}; "
@@ -66,11 +67,16 @@ class Clip:
     def screen(self) -> Screen | None:
         return read_screen(self.screen_path) if self.screen_path.exists() else None
 
-    def captures(self) -> Iterator[Capture]:
-        self.times_s = []
+    def stills(self) -> Iterator[tuple[np.ndarray | Path, float]]:
+        """Each frame, and its time."""
+        times_s = []
         for frame, time_s in self.video or ((image, np.nan) for image in self.images):
-            self.times_s.append(time_s)
-            yield Capture(frame, None, self.camera)
+            times_s.append(time_s)
+            yield frame, time_s
+        self.times_s = times_s
+
+    def captures(self) -> Iterator[Capture]:
+        return (Capture(frame, None, self.camera) for frame, _ in self.stills())
 
     def frame_names(self) -> pd.DataFrame:
         """The columns that say which frame a row is, once they have been read."""

@@ -67,7 +67,7 @@ class Scene(Settings):
             raise InputError(
                 f"{who} needs a face with both eyes, and a headset's camera sees one eye",
                 key=key,
-                fix="use a remote rig, or in a study a pupil-glint tracker or your own",
+                fix="use a remote rig, or study the scene with a pupil-glint tracker or your own",
             )
 
     def file_digests(self) -> dict[str, str]:

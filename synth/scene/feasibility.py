@@ -131,6 +131,12 @@ def _check_unfolded(rig: Rig, shift_px: FloatArray, eyes_mm: FloatArray) -> None
     camera = rig.camera
     corners_px = CORNERS * np.array(rig.image_px) - 0.5 - np.unique(shift_px, axis=0)
     inner_px = camera.centre_px + UNFOLDED_SHARE * (corners_px - camera.centre_px)
+    if rig.fisheye and np.isnan(camera.unproject(inner_px)).any():
+        raise InputError(
+            "most of the frame must be within 88° of a fisheye's axis, and short of where its "
+            "model folds back; raise it, or check rig.image_px and rig.distortion",
+            key="rig.focal_px",
+        )
     if np.isnan(camera.unproject(inner_px)).any() or not _is_unfolded(rig, eyes_mm).all():
         raise InputError(
             "the lens model folds back on itself where an eye would be, or well inside the frame; "
@@ -164,6 +170,8 @@ def _check_targets(
     if targets.use_screen:
         keys, placed = "screen.centre_mm, screen.size_mm", screen.in_camera(rig)
         eye_depths_mm = dot(placed.corner_mm - poses.position_mm, placed.plane.normal)
+        if eye_depths_mm.max() < 0:
+            raise InputError("the screen is behind the eyes; lower its z", key="screen.centre_mm")
         _check_clearance(
             "targets.depths_mm" if depths_mm[-1] > 0 else keys, depths_mm[-1], eye_depths_mm
         )

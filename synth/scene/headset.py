@@ -84,10 +84,11 @@ def check_headset(rig: Rig, headset: Headset, has_spectacles: bool) -> HeadPose:
     places_mm = np.array([(0, 0, 0), *rig.lights_mm]) - headset.distance_mm * CAMERA_AXIS
     for number, before_mm in enumerate(places_mm @ rig.cam_from_room @ FORWARD):
         if before_mm < least_mm:
+            what = f"the light at {list(rig.lights_mm[number - 1])}" if number else "the camera"
+            causes = "fit, slip and spectacles" if has_spectacles else "fit and slip"
             raise InputError(
-                f"{f'light {number}' if number else 'the camera'} is {before_mm:.0f} mm before the "
-                f"eye, but with fit{', slip and spectacles' if has_spectacles else ' and slip'} it "
-                f"must be {math.ceil(least_mm)}; move it forward, or lower those",
+                f"{what} is {before_mm:.0f} mm in front of the face, but {causes} need "
+                f"{math.ceil(least_mm)}; move it away from the face, or raise headset.distance_mm",
                 key="rig.lights_mm" if number else "headset.distance_mm",
             )
     return headset.head(rig, moved_mm, MEAN_INTEROCULAR_MM)

@@ -64,8 +64,7 @@ class Rig(Settings):
     )
     """Positions of 1 to 32 lights in camera coordinates. `[[0, 0, 0]]` is coaxial."""
     room_light: Span[Fraction] | None = None
-    """Range of the room's share of the light, which in infrared is stray daylight. Unset, it is 0,
-    but 1 in visible light if the only light is at the lens."""
+    """Range of the room's share of the light. Unset: 0, or 1 if visible light has no other lamp."""
     glints: bool = True
     """Whether the lights, and the room, reflect in the eyes. They light the face either way."""
     glint_gain: Number = Field(1, ge=0.1, le=100)

@@ -10,6 +10,7 @@ from scipy import ndimage
 from commands import gazerig
 from gazerig.geometry import LEFT, RIGHT, Camera, Ray, unit
 from gazerig.geometry.vectors import dot, norm
+from gazerig.studies.evaluating import evaluate
 from gazerig.synth import InputError, Part, Scene, label_frames, render_crops, render_frames
 from gazerig.synth.recordings import Recordings
 
@@ -137,8 +138,9 @@ def test_the_fit_is_each_persons_and_the_slip_is_as_far_as_it_says(headset):
         ({"headset.distance_mm": 15}, "headset.distance_mm"),
         ({"rig.camera_pitch_deg": 65}, "off the eye's axis"),
         ({"headset.fit_mm": 4}, "out of the frame"),
-        ({"rig.lights_mm": [[0, 0, 0], [0, 0, 40]]}, "light 2 is -7 mm before the eye"),
+        ({"rig.lights_mm": [[0, 0, 0], [0, 0, 40]]}, "40.0\\] is -7 mm in front"),
         ({"rig.lights_mm": [[1, 1, 1]] * 33}, "rig.lights_mm"),
+        ({"rig.focal_px": 150}, "within 88°"),
         ({"people.spectacles": 0.5}, "spectacles"),
         ({"rig.distortion": [0.1, 0, 0, 0, 0]}, "four coefficients"),
     ],
@@ -170,7 +172,25 @@ def test_a_fisheye_dataset_resumes_and_its_camera_file_gives_the_rig_back(tmp_pa
     assert "left_glint7_x_px" in pd.read_csv(tmp_path / "a/labels.csv")
     assert gazerig("preview", tmp_path / "a", "--out", tmp_path / "a.png").exit_code == 0
 
+    assert "needs a face" in gazerig("train", tmp_path / "a", "--out", tmp_path / "m").output
+
     file = {"rig.camera_file": str(tmp_path / "a/camera.yml")}
     assert list(Scene.load("headset", file | {"rig.fisheye": True}).rig.distortion) == FISHEYE
     with pytest.raises(InputError, match=r"set rig\.fisheye = true"):
         Scene.load("headset", file)
+
+
+def test_predictions_for_a_headset_are_scored_on_its_one_eye(tmp_path):
+    assert gazerig("render", "headset", "--count=3", "--out", tmp_path / "data").exit_code == 0
+    labels = pd.read_csv(tmp_path / "data/labels.csv", index_col="image")
+    axes = labels.filter(like="left_visual_axis")
+    axes.rename(columns=lambda name: name.replace("visual_axis", "direction")).to_csv(
+        tmp_path / "a.csv"
+    )
+    angles = labels[["left_pitch_deg", "left_yaw_deg"]]
+    angles.set_axis(["pitch_deg", "yaw_deg"], axis=1).to_csv(tmp_path / "b.csv")
+    results = evaluate(
+        tmp_path / "data", [tmp_path / "a.csv", tmp_path / "b.csv"], tmp_path / "out"
+    )
+    for run in results.runs:
+        assert_allclose(run.errors["angle_error_deg"], np.zeros(3), atol=1e-3)

@@ -77,6 +77,8 @@ def test_what_is_left_out_is_held_but_the_noise(scene):
     assert_array_equal(*quiet.images)
     assert (noisy.images[0] != noisy.images[1]).mean() > 0.5
     assert quiet.labels.lid_opening_mm.min() > 4
+    held, drawn = (draw_poses(scene(), [0], given=each) for each in ({"time_s": [0]}, None))
+    assert_allclose(held.head.cam_from_head, drawn.head.cam_from_head, atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -105,8 +107,9 @@ def test_a_pose_that_cannot_be_drawn_is_refused_with_its_line(tmp_path, column, 
 
 
 def test_a_misspelt_column_is_refused_and_a_lone_one_is_read(tmp_path):
-    with pytest.raises(InputError, match="head_yaw is unknown"):
-        label_frames(Scene.load("nir"), [0], poses={"time_s": [0], "head_yaw": [5]})
+    for name in ("head_yaw", "gaze_pitch_deg", "left_lid_closure"):
+        with pytest.raises(InputError, match=f"{name} is unknown"):
+            label_frames(Scene.load("nir"), [0], poses={"valid": [1], name: [5]})
     (tmp_path / "trace.csv").write_text("Pupil diameter (mm)\n3,5\n4,25\n")
     labels = label_frames(Scene.load("nir"), [0, 1], poses=tmp_path / "trace.csv")
     assert_allclose(labels.pupil_diameter_mm[:, 0], [3.5, 4.25])
@@ -168,7 +171,7 @@ def test_a_preview_moves_at_the_speed_of_life(tmp_path):
         result = gazerig("preview", "nir", *SMALL, "--out", tmp_path / "a.gif")
         assert result.exit_code == 0, result.output
     with Image.open(tmp_path / "a.gif") as film:
-        assert sum(still.info["duration"] for still in ImageSequence.Iterator(film)) == 5000
+        assert sum(still.info["duration"] for still in ImageSequence.Iterator(film)) == 3000
     POSES.assign(time_s=[7, 7.5, 7.6]).to_csv(tmp_path / "trace.csv", index=False)
     gazerig(
         "preview", "nir", *SMALL, "--poses", tmp_path / "trace.csv", "--out", tmp_path / "a.gif"

@@ -87,3 +87,11 @@ def test_sheen_on_bright_skin_is_never_taken_for_a_glint(scene):
     errors_px = np.linalg.norm(found_px - np.nan_to_num(frames.labels.glint_px), axis=-1)
     assert np.isfinite(errors_px).mean() > 0.8
     assert np.nanmax(errors_px) < 2  # within the glint itself
+
+
+def test_fitted_kappa_is_set_beside_the_kappa_of_the_axis_through_the_pupil():
+    scene = Scene.load("two-lights", {"people.frames_each": 20})
+    method = open_method(TrackerKind(kind="eye-model"), None, "parameters")
+    errors = scene_errors(method, scene, 200, 0, Calibration())
+    for name in ("kappa_nasal_deg", "kappa_up_deg"):
+        assert (errors[f"fitted_{name}"] - errors[name]).abs().median() < 0.6

@@ -19,6 +19,7 @@ from gazerig.geometry import Camera
 from gazerig.geometry.vectors import norm
 from gazerig.synth import InputError, render_frames
 from gazerig.synth.recordings import DETECTIONS, Recordings
+from gazerig.synth.recordings.clips import Clip
 from gazerig.synth.scene.camera_file import camera_text
 from gazerig.train3d.finder.following import Follower
 from gazerig.train3d.model_file import Model
@@ -184,6 +185,13 @@ def test_predict_says_that_a_video_is_cut_off(model, filmed, tmp_path):
     )
     assert result.exit_code == 0
     assert f"cut off or damaged; the {len(pd.read_csv(tmp_path / 'a.csv'))} frames" in result.output
+
+
+def test_a_clip_keeps_its_times_when_it_is_read_again(filmed):
+    clip = Clip.open(filmed[0] / "a.mkv", filmed[0] / "cam.yml")
+    assert sum(1 for _ in clip.captures()) == FRAMES
+    next(clip.captures())
+    assert len(clip.times_s) == FRAMES
 
 
 def test_a_phones_video_is_turned_as_a_player_turns_it(tmp_path):

@@ -50,7 +50,7 @@ class Follower:
                 if found.odds > CERTAIN_ODDS:
                     break
         if found.odds < LEAST_ODDS:
-            raise NotFoundError("no eyes were found")
+            raise NotFoundError("no eyes were found", fix="if a face is there, is it upright?")
         self.last_px = found.points_px
         return found.points_px
 

@@ -40,7 +40,7 @@ def import_clip(
     )
 
     def frames() -> Iterator[Frame | Dropped]:
-        for number, (frame, _, _) in enumerate(clip.captures()):
+        for number, (frame, time_s) in enumerate(clip.stills()):
             on_progress(number)
             try:
                 points_px = follower.find(grey_frame(frame), clip.camera)
@@ -49,7 +49,7 @@ def import_clip(
             except InputError as error:
                 yield dropped_for(frame.name if isinstance(frame, Path) else str(number), error)
                 continue
-            row = {"image": _file(frame), "frame": number, "time_s": clip.times_s[number]}
+            row = {"image": _file(frame), "frame": number, "time_s": time_s}
             yield row | dict(zip(DETECTIONS, points_px.ravel().round(3), strict=True))
 
     screen = clip.screen and clip.screen_path.read_bytes()

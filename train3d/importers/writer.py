@@ -78,8 +78,9 @@ def write_import(
         key = "source" if finished else "kind"
         is_other = record.get(key) != origin[key] if record else (folder / LABELS).exists()
         if is_other or (folder / RECIPE).exists():
+            other = "source, camera or model" if kind == "video" else "source"
             raise InputError(
-                f"--out: {folder} holds frames from another source; name another folder"
+                f"--out: {folder} holds frames from another {other}; name another folder"
             )
         if not finished:
             write_whole(folder / IMPORT_RECORD, json.dumps(origin))

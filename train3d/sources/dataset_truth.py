@@ -64,4 +64,4 @@ def dataset_truth(
     bounds_mm = recordings.numbers(SCREEN_BOUNDS) if set(SCREEN_BOUNDS) <= set(table) else None
     if "left_fixation_z_mm" in table and not are_moved:
         targets_mm = recordings.points("fixation", "_mm")
-    return Truth(targets_mm, rays, eye_mm, is_shut, columns, bounds_mm)
+    return Truth(targets_mm, rays, eye_mm, is_shut, columns, bounds_mm, whole.sides)
