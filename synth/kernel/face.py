@@ -174,7 +174,7 @@ def refine(search: Search, gap: Real, longest_step: Real) -> Search:
     under = level if gap > 0.0 else search.under
     over = search.over if gap > 0.0 else level
     moved = level - search.last_level
-    rate = (search.last_gap - gap) / moved if moved != 0.0 else 1.0
+    rate = (search.last_gap - gap) / moved if abs(moved) > 1e-6 else 1.0  # or 0 / 0 could follow
     step = clamp(gap / max(rate, 0.3), -longest_step, longest_step)
     bracketed = (level + step >= under) & (level + step <= over)
     return Search(level + step if bracketed else 0.5 * (under + over), level, gap, under, over)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tomli_w
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 
 from commands import gazerig
 from gazerig.common.folders import write_marker
@@ -214,3 +215,10 @@ def test_a_colour_dataset_from_before_room_light_keeps_its_lamp(tmp_path):
     assert Scene.load(tmp_path / "scene.toml").rig.has_glints
     assert "rig.room_light" in gazerig(*render, "--count=3").output
     assert gazerig("render", tmp_path / "scene.toml", "--count=3", "--out", tmp_path).exit_code == 0
+
+
+def test_the_face_has_no_holes(scene):
+    close = {"rig.image_px": [720, 240], "head.distance_mm": [650, 750], "people.faces": "real"}
+    for mask in render_frames(scene(close, name="nir"), range(24), seed=1, masks=True).masks:
+        face = mask != Part.BACKGROUND
+        assert_array_equal(ndimage.binary_fill_holes(face), face)

@@ -63,7 +63,7 @@ def example(face: np.ndarray, things: np.ndarray, rng: Generator) -> tuple[np.nd
         return _as_any_camera(_piece_of(things, rng), rng), NOWHERE
     zoom = WINDOW.interocular_px / FACE.interocular_px * ZOOM ** rng.uniform(-1, 1)
     turn_deg = rng.triangular(-TURN_DEG, 0, TURN_DEG) + 180 * happens["upside down"]
-    matrix = cv2.getRotationMatrix2D(tuple(FACE.centre_px), turn_deg, zoom)
+    matrix: np.ndarray = cv2.getRotationMatrix2D(tuple(FACE.centre_px), turn_deg, zoom)
     matrix[:, 2] += WINDOW.centre_px - FACE.centre_px + rng.uniform(-1, 1, 2) * MOST_SHIFT_PX
     face = face[:, ::-1] if rng.random() < 0.5 else face
     face = cv2.warpAffine(face, matrix, ROWS.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
