@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import torch._dynamo  # it loads triton, which crashes if software OpenGL has loaded its LLVM first
 from hypothesis import settings
 
 from gazerig.synth import Scene

@@ -103,12 +103,13 @@ REAL: Ranges = PLAIN | {
     "hood": (-1.5, 1),
     "epicanthic fold": (-2.5, 1.5),
     "overhang": (0.5, 2.5),
-    "caruncle": (3, 5),
+    "caruncle": (3.3, 5.3),
     "inner wrap": (0.75, 0.9),
     "outer wrap": (0.95, 1.1),
     # The upper lid rests about 4 mm above the pupil and the lower 5.5 mm below it. Both
-    # corners are lower than it is.
-    "lids outward": 0.5,
+    # corners are lower than it is. The opening is as it looks, with the lashes' tail at its
+    # outer end, and its place was fitted to one person's webcam crops.
+    "lids outward": 0.9,
     "lids downward": 0.75,
     "corner drop": (0.7, 2.7),
     "lid tilt": (-0.4, 1.4),

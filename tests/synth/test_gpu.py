@@ -42,7 +42,7 @@ def test_a_threads_code_draws_what_the_cpu_draws(scene, monkeypatch):
             cast_pixel(frames, baked, lights, views, pixels, index, tile, image, parts, distance_mm)
 
     def pixel_by_pixel(frames, baked, lights, views, pixels, _width, image, *others):
-        layout = tile_layout(1, 3)
+        layout = tile_layout(1, 3, True)
         unset = np.full(image.size // 3 * layout.itemsize // 4, np.nan, np.float32)
         each_pixel(unset.view(layout), frames, baked, lights, views, pixels, image, *others)
 

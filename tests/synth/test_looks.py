@@ -23,7 +23,9 @@ def test_infrared_skin_is_brightest_and_the_iris_mid_grey(scene):
 
 def test_visible_light_is_rgb_with_the_same_geometry(scene):
     grey, colour = (
-        render_frames(scene({"rig.spectrum": s}, name="nir"), SAMPLES, masks=True)
+        render_frames(
+            scene({"rig.spectrum": s, "rig.room_light": 0}, name="nir"), SAMPLES, masks=True
+        )
         for s in ("infrared", "visible")
     )
     assert_array_equal(grey.masks, colour.masks)

@@ -191,4 +191,5 @@ def test_a_samples_labels_are_the_same_in_any_batch():
     together = vars(label_frames(rig, range(12)))
     for index in range(12):
         for name, alone in vars(label_frames(rig, [index])).items():
-            assert_allclose(alone[0], together[name][index], atol=1e-10, rtol=0, err_msg=name)
+            if alone is not None:  # only a sequence has times and events
+                assert_allclose(alone[0], together[name][index], atol=1e-10, rtol=0, err_msg=name)

@@ -124,7 +124,7 @@ def test_a_volume_is_filled_and_counted_in_thirds():
     [
         ({"head.yaw_deg": [-60, 60]}, "within 50°"),
         ({"rig.camera_pitch_deg": 60}, "within 50°"),
-        ({"rig.lights_mm": [[0, 0, 0]] * 9}, "rig.lights_mm: "),
+        ({"rig.lights_mm": [[0, 0, 0]] * 33}, "rig.lights_mm: "),
         ({"rig.lights_mm": [[0, 0, 700]]}, "rig.lights_mm: 700 is behind the eyes"),
         ({"rig.follow_eyes": False}, "rig.image_px: an eye would fall outside"),
         ({"rig.image_px": [9000, 300]}, "rig.image_px: should be less than or equal to 4096"),

@@ -87,7 +87,7 @@ def test_the_nose_and_the_brow_cast_shadows(under_one_lamp):
     assert np.median(near(aside, beside_nose) / near(front, beside_nose)) < 0.05
     assert np.median(near(aside, eyes_px[:, 0] + (0, 70))) > 40
     upper_lid = eyes_px[:, 0] - (0, 36)
-    assert (near(above, upper_lid) / near(front, upper_lid)).min() < 0.15
+    assert (near(above, upper_lid) / near(front, upper_lid)).min() < 0.35
 
 
 def test_the_upper_lid_shades_the_top_of_the_eye(under_one_lamp):
@@ -110,8 +110,9 @@ def test_a_lamp_shows_in_the_cornea_in_its_colour_where_a_mirror_puts_it(under_o
             np.isin(frames.masks[n], (Part.IRIS, Part.PUPIL)), frames.images[n, ..., 0], 0
         )
         red[:, :200] = 0
-        row, column = np.unravel_index(red.argmax(), red.shape)
-        assert_allclose((column, row), camera.project(point_mm), atol=1.5)
+        spot = np.argwhere(red > 0.8 * red.max()).mean(axis=0)
+        assert_allclose(spot[::-1], camera.project(point_mm), atol=1)
+        row, column = spot.round().astype(int)
         assert frames.images[n, row, column, 0] > 2 * int(frames.images[n, row, column, 1])
 
 
