@@ -13,6 +13,7 @@ from gazerig.common.digests import look_again
 from gazerig.common.errors import InputError
 from gazerig.common.folders import read_marker
 from gazerig.common.settings import (
+    MAX_FILE_BYTES,
     NotAListError,
     Table,
     anchor_paths,
@@ -59,12 +60,12 @@ class Study:
         """A built-in study or a TOML file, with changes such as `{"train.samples": 5000}`."""
         look_again()
         source = Path(name_or_path).resolve()
-        written = _layer(read_toml(name_or_path, BUILTIN_STUDIES, "study"))
-        if source.is_file() and is_cut_short(source):
+        if source.is_file() and 0 < source.stat().st_size < MAX_FILE_BYTES and is_cut_short(source):
             raise InputError(
                 f"{name_or_path}: is cut short; run the study's own file, or if you removed the "
                 "last line yourself, remove the first too"
             )
+        written = _layer(read_toml(name_or_path, BUILTIN_STUDIES, "study"))
         if is_stored := source.name == NAME and read_marker(source.parent)[0] == KIND:
             written = current_keys(written, source.parent, KIND)
         changed = _layer(anchor_paths(nest(changes or {}), Path())) | (

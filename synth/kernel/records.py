@@ -218,7 +218,7 @@ class Spot(NamedTuple):
     """How it departs from a disc: all symmetric about its centre, which is its label."""
 
 
-class Source(NamedTuple):
+class NearLight(NamedTuple):
     position: Vec
     power: Real
     """The light that it gives, over the squared distance."""
@@ -227,7 +227,7 @@ class Source(NamedTuple):
 class Reflections(NamedTuple):
     """Of one light, at one eye."""
 
-    source: Source
+    source: NearLight
     cornea: Spot
     sclera: Spot
     lens: Spot

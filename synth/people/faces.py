@@ -128,7 +128,7 @@ REAL: Ranges = PLAIN | {
 
 
 @dataclass(frozen=True)
-class Features:
+class FaceDraws:
     """Call it with a feature's name, for its value in each frame."""
 
     people: People

@@ -5,7 +5,7 @@ import numpy as np
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth.kernel.records import Lids, Shape, Skin, Vec, vec
 from gazerig.synth.people.anatomy import OUTWARD
-from gazerig.synth.people.faces import Features
+from gazerig.synth.people.faces import FaceDraws
 from gazerig.synth.people.palette import Tones
 from gazerig.synth.people.poses import Poses
 from gazerig.synth.scene.head_file import load_head
@@ -21,7 +21,7 @@ FOLD_COVERS_MM = 2.0
 
 
 def draw_shape(people: People, poses: Poses) -> Shape:
-    draw, eye_x = Features(people, poses.person), poses.anatomy.interocular_mm / 2
+    draw, eye_x = FaceDraws(people, poses.person), poses.anatomy.interocular_mm / 2
     depth, flatness = draw("head depth"), 1 - 0.4 * draw.degree_of("epicanthic fold")
     shape = Shape(
         semi_axes=Vec(eye_x + draw("temple"), draw("head height"), depth),
@@ -49,7 +49,7 @@ def draw_shape(people: People, poses: Poses) -> Shape:
 
 
 def draw_skin(people: People, person: Streams, tones: Tones, is_near: bool) -> Skin:
-    draw = Features(people, person)
+    draw = FaceDraws(people, person)
     hood, fold = draw.degree_of("hood"), draw.degree_of("epicanthic fold")
     # A hood is a crease whose skin hangs down to the lashes. A fold often leaves no crease at all.
     has_crease = person.uniform("has crease") < draw("has crease") + hood - 0.5 * fold
@@ -86,7 +86,7 @@ def draw_skin(people: People, person: Streams, tones: Tones, is_near: bool) -> S
 
 def draw_lids(people: People, poses: Poses) -> Lids:
     """Fields are (frames, eyes)."""
-    anatomy, features = poses.anatomy, Features(people, poses.person)
+    anatomy, features = poses.anatomy, FaceDraws(people, poses.person)
     hood, fold = (features.degree_of(name)[:, None] for name in ("hood", "epicanthic fold"))
 
     def draw(name: str) -> FloatArray:

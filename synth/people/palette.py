@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gazerig.geometry.vectors import FloatArray
-from gazerig.synth.people.faces import Features
+from gazerig.synth.people.faces import FaceDraws
 from gazerig.synth.scene import Scene
 from gazerig.synth.scene.population import People
 from gazerig.synth.streams import Streams
@@ -57,7 +57,7 @@ def _infrared(person: Streams) -> Tones:
 
 
 def _visible(person: Streams, people: People) -> Tones:
-    melanin, draw = person.uniform("melanin"), Features(people, person)
+    melanin, draw = person.uniform("melanin"), FaceDraws(people, person)
 
     def along(colours: list[tuple[float, float, float]], place: FloatArray) -> FloatArray:
         stops = np.linspace(0, 1, len(colours))

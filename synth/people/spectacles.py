@@ -11,7 +11,7 @@ from gazerig.synth.kernel.compiler import on_arrays
 from gazerig.synth.kernel.optics import outside_lens
 from gazerig.synth.kernel.records import Spectacles
 from gazerig.synth.people.anatomy import OUTWARD, Anatomy
-from gazerig.synth.people.faces import Features
+from gazerig.synth.people.faces import FaceDraws
 from gazerig.synth.scene.placement import HeadPose
 from gazerig.synth.scene.population import People
 from gazerig.synth.streams import Streams
@@ -19,7 +19,7 @@ from gazerig.synth.streams import Streams
 
 def draw_spectacles(people: People, person: Streams, anatomy: Anatomy) -> Spectacles:
     draw, prescription_d = person.uniform, people.spread("prescription_d")
-    feature = Features(people, person)
+    feature = FaceDraws(people, person)
     worn = draw("wears spectacles") < people.spectacles
     return Spectacles(
         worn=worn,

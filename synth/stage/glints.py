@@ -10,7 +10,7 @@ from gazerig.geometry import reflection_point
 from gazerig.geometry.rotations import direction_from_angles
 from gazerig.geometry.vectors import FloatArray, dot
 from gazerig.synth.kernel.compiler import Floats, pack
-from gazerig.synth.kernel.records import Reflections, Source, Spot, Vec, vec
+from gazerig.synth.kernel.records import NearLight, Reflections, Spot, Vec, vec
 from gazerig.synth.kernel.tile import Part
 from gazerig.synth.people.anatomy import OUTWARD
 from gazerig.synth.scene.placement import CAMERA_AXIS
@@ -80,11 +80,13 @@ class Glints:
         )
 
     @cached_property
-    def _sources(self) -> Source:
+    def _sources(self) -> NearLight:
         """Each is as strong as gives its share at the eye for which the rig was built."""
         stage = self.stage
         reach_mm = stage.lights_mm - stage.scene.headset.distance_mm * CAMERA_AXIS
-        return Source(vec(stage.lights_head_mm[:, None]), dot(reach_mm, reach_mm) / len(reach_mm))
+        return NearLight(
+            vec(stage.lights_head_mm[:, None]), dot(reach_mm, reach_mm) / len(reach_mm)
+        )
 
     @cached_property
     def _glare(self) -> Spot:

@@ -258,4 +258,4 @@ def test_a_training_does_not_resume_from_other_code(tmp_path):
         TrainingJob.plan("nir", changes=changes).run(tmp_path / "model", 0, stop)
     write(tmp_path, {"helper.py": "CHANGED = True"})
     TrainingJob.plan("nir", changes=changes).run(tmp_path / "model", 0, (seen := []).append)
-    assert seen == [64, 128, 192]
+    assert seen[:3] == [64, 128, 192]

@@ -15,7 +15,7 @@ from gazerig.geometry import PAPER_CROPS, RIGHT, normalise, warp_crop
 from gazerig.geometry.rotations import direction_from_angles
 from gazerig.synth import Part, Scene, label_frames, render_crops, render_frames
 from gazerig.synth.kernel.records import Colour, Lamp, Vec
-from gazerig.synth.people.faces import REAL, Features
+from gazerig.synth.people.faces import REAL, FaceDraws
 from gazerig.synth.people.poses import draw_poses
 from gazerig.synth.stage import Stage, room
 
@@ -138,7 +138,7 @@ def test_hoods_and_folds_narrow_the_opening_and_lids_follow_gaze_as_measured(web
     def lids(pitch_deg):
         looking = webcam(FACING | AHEAD | {"targets.pitch_deg": pitch_deg})
         poses = draw_poses(looking, range(2000))
-        return Stage(looking, poses).lids, Features(looking.people, poses.person)
+        return Stage(looking, poses).lids, FaceDraws(looking.people, poses.person)
 
     ahead, features = lids(0)
     opening_mm = (ahead.upper + ahead.lower).mean(axis=1)

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-import pandas as pd
 
 from gazerig.common.errors import InputError
 from gazerig.geometry import LEFT, RIGHT, Camera
@@ -102,7 +101,7 @@ class Completer:
     def __call__(self, capture: CaptureLike) -> CaptureLike:
         """A frame that gives none is replaced by the error that says why."""
         frame, given_px, camera = capture
-        if given_px is not None and not (self.model.finder and _is_blank(given_px)):
+        if given_px is not None:
             return capture
         follower = self.follower
         try:
@@ -142,7 +141,3 @@ def _upright(image: np.ndarray, roll_deg: float) -> tuple[np.ndarray, FloatArray
 
 def _is_on(image: np.ndarray, points_px: FloatArray) -> bool:
     return bool(np.all((points_px > 0) & (points_px < np.array(image.shape[::-1]) - 1)))
-
-
-def _is_blank(points_px: object) -> bool:
-    return bool(pd.isna(np.asarray(points_px, object)).all())
