@@ -71,34 +71,36 @@ def on_lids(frame: Frame, tile: Tile, i: int) -> tuple[Lids, LidPlace, Lashes]:
 
 @inline
 def shade_lids(frame: Frame, count: int, tile: Tile) -> None:
-    skin = frame.skin
+    skin, blur = frame.skin, tile.blur[0]
     opening = upper = lower = np.int32(0)
     for i in range(count):
         lids, place, lashes = on_lids(frame, tile, i)
-        tint(tile.tone, i, grey(lid_folds(skin, lids, place, each(tile.blur, i))))
+        tint(tile.tone, i, grey(lid_folds(skin, lids, place, each(tile.blur, i, blur))))
         tile.hair[i] = 0.0
-        opening = either(opening, near_opening(place, each(tile.blur, i)))
-        upper = either(upper, within_reach(lashes, lashes.curled, each(tile.blur, i)))
-        upper = either(upper, within_reach(lashes, lashes.straight, each(tile.blur, i)))
-        lower = either(lower, within_reach(lashes, lashes.lower, each(tile.blur, i)))
+        opening = either(opening, near_opening(place, each(tile.blur, i, blur)))
+        upper = either(upper, within_reach(lashes, lashes.curled, each(tile.blur, i, blur)))
+        upper = either(upper, within_reach(lashes, lashes.straight, each(tile.blur, i, blur)))
+        lower = either(lower, within_reach(lashes, lashes.lower, each(tile.blur, i, blur)))
     if opening:
         for i in range(count):
             point = get(tile.point, i)
             passed = openness(
-                nearer_lids(frame, point.x), point, get(tile.direction, i), each(tile.blur, i)
+                nearer_lids(frame, point.x), point, get(tile.direction, i), each(tile.blur, i, blur)
             )
             tile.open[i] = passed * tile.head[i]
         for i in range(count):
             place = on_lids(frame, tile, i)[1]
-            margin = lid_margin(skin, place, tile.point[0, i], each(tile.blur, i))
-            tone = blend(get_colour(tile.tone, i), margin, on_margin(place, each(tile.blur, i)))
+            margin = lid_margin(skin, place, tile.point[0, i], each(tile.blur, i, blur))
+            tone = blend(
+                get_colour(tile.tone, i), margin, on_margin(place, each(tile.blur, i, blur))
+            )
             put_colour(tile.tone, i, scaled(tone, 1.0 - tile.open[i]))
     if upper:
         for i in range(count):
-            tile.hair[i] += upper_coverage(on_lids(frame, tile, i)[2], each(tile.blur, i))
+            tile.hair[i] += upper_coverage(on_lids(frame, tile, i)[2], each(tile.blur, i, blur))
     if lower:
         for i in range(count):
-            tile.hair[i] += lower_coverage(on_lids(frame, tile, i)[2], each(tile.blur, i))
+            tile.hair[i] += lower_coverage(on_lids(frame, tile, i)[2], each(tile.blur, i, blur))
     for i in range(count):
         hair = min(tile.hair[i], 0.95)
         paint(tile.tone, i, scaled(skin.hair_tone, 1.0 - LASH_DARKNESS), hair)
@@ -111,12 +113,14 @@ def shade_face(frame: Frame, baked: Baked, count: int, tile: Tile) -> None:
 
     A stage is skipped when no pixel of the tile is within its reach.
     """
-    skin = frame.skin
+    skin, blur = frame.skin, tile.blur[0]
     browed = low = lidded = np.int32(0)
     for i in range(count):
         point, direction = get(tile.point, i), get(tile.direction, i)
         put_colour(
-            tile.tone, i, lit_skin(frame, point, get(tile.normal, i), direction, each(tile.blur, i))
+            tile.tone,
+            i,
+            lit_skin(frame, point, get(tile.normal, i), direction, each(tile.blur, i, blur)),
         )
         tile.open[i] = tile.eye_weight[i] = 0.0
     if frame.room.share > 0.0:
@@ -129,7 +133,7 @@ def shade_face(frame: Frame, baked: Baked, count: int, tile: Tile) -> None:
 
     if browed:
         for i in range(count):
-            hair = eyebrow(frame, tile.point[0, i], tile.point[1, i], each(tile.blur, i))
+            hair = eyebrow(frame, tile.point[0, i], tile.point[1, i], each(tile.blur, i, blur))
             paint(tile.tone, i, skin.hair_tone, hair)
     if low:
         for i in range(count):
@@ -158,7 +162,7 @@ def gather_opening(side: Real, count: int, tile: Tile) -> int:
             tile.pixel[found] = i
             put(tile.eye_point, found, get(tile.point, i))
             put(tile.eye_direction, found, get(tile.direction, i))
-            tile.eye_blur[found % len(tile.eye_blur)] = each(tile.blur, i)
+            tile.eye_blur[found % len(tile.eye_blur)] = each(tile.blur, i, tile.blur[0])
             found += 1
     return found
 
@@ -180,15 +184,15 @@ def shade_eye(
     if found == 0:
         return
     # Whole vectors only: the stale columns past `found` cost less than a scalar tail.
-    padded = min(-(-found // 16) * 16, len(tile.head))
+    padded, blur = min(-(-found // 16) * 16, len(tile.head)), tile.eye_blur[0]
     for i in range(padded):
         hit = hit_iris(eye, get(tile.eye_point, i), get(tile.eye_direction, i))
-        tone, tile.pupil[i] = shade_iris(eye, hit, each(tile.eye_blur, i), view.optical_blur)
+        tone, tile.pupil[i] = shade_iris(eye, hit, each(tile.eye_blur, i, blur), view.optical_blur)
         put_colour(tile.eye_tone, i, tone)
     for i in range(padded):
         start, direction = get(tile.eye_point, i), get(tile.eye_direction, i)
         ball = shade_ball(
-            frame, eye, lids, start, hit_ball(eye, start, direction), each(tile.eye_blur, i)
+            frame, eye, lids, start, hit_ball(eye, start, direction), each(tile.eye_blur, i, blur)
         )
         tone = blend(ball.tone, get_colour(tile.eye_tone, i), ball.limbus)
         put_colour(tile.eye_tone, i, scaled(tone, ball.shade))

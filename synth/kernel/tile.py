@@ -67,9 +67,12 @@ def put(rows: Floats, i: Whole, values: tuple[Real, ...]) -> None:
 
 
 @inline
-def each(row: Floats, i: Whole) -> Real:
-    """From a row that may hold one number for all pixels."""
-    return row[i] if len(row) > 1 else row[0]
+def each(row: Floats, i: Whole, first: Real) -> Real:
+    """From a row that may hold one number for all pixels, which is its `first`.
+
+    That is read before the loop: reading it within would stop the loop from vectorising.
+    """
+    return row[i] if len(row) > 1 else first
 
 
 @inline
