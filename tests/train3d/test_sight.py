@@ -198,7 +198,7 @@ def test_the_shipped_viewer_tells_hard_cases_of_new_rigs_apart():
     windows, odds, _ = map(np.concatenate, zip(*cases, strict=True))
     is_kept = shipped_viewer().view(windows).doubt <= MOST_DOUBT
     assert is_kept[odds[:, Look.OPEN] == 1].mean() > 0.95
-    assert is_kept[odds[:, Look.OPEN] == 0].mean() < 0.07
+    assert is_kept[odds[:, Look.OPEN] == 0].mean() < 0.05
 
 
 def test_the_viewer_can_be_trained_again(tmp_path):

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from gazerig.common.settings import Table
 from gazerig.geometry.vectors import FloatArray
 from gazerig.synth import Crops, Part, Scene, render_crops
 from gazerig.synth.labels import label
@@ -76,8 +75,8 @@ def _rig_traits(stage: Stage) -> FloatArray:
     traits: list[ArrayLike] = [
         stage.pupil_glow / 0.15,
         3 * (rig.spectrum == "visible"),
-        rig.has_glints * (4 + np.log2(rig.glint_gain) / 2),
-        *(rig.has_glints * lights.std(axis=0)[:2]),
+        rig.glints * (4 + np.log2(rig.glint_gain) / 2),
+        *(rig.glints * lights.std(axis=0)[:2]),
         2 * np.log2(np.hypot(stage.blur_mm, 0.15))[:, None],
     ]
     return np.stack(np.broadcast_arrays(*traits), axis=-1).reshape(2 * len(stage), -1)
@@ -88,29 +87,23 @@ def _any_rig(rng: Generator) -> Scene:
     if rng.random() < 0.75:  # most rigs have pairs, and many pairs are level with the camera
         others_mm = lights_mm * np.array([-1, rng.choice([-1, 1]), 1])
         lights_mm = np.concatenate([lights_mm, others_mm]) * (1, rng.random() < 0.6, 1)
-    rig: Table = {
+    rig = {
         "focal_px": np.exp(rng.triangular(np.log(450), np.log(4000), np.log(6000))),
         "image_px": [2000, 1000],
         "follow_eyes": True,
         "camera_pitch_deg": rng.uniform(-8, 22),
-        "spectrum": "visible" if rng.random() < 0.33 else "infrared",
+        "spectrum": "visible" if rng.random() < 0.25 else "infrared",
         "lights_mm": [[0, 0, 0]] if rng.random() < 0.33 else lights_mm.round(),
+        "room_light": [0, 0],
         "bright_pupil": bool(rng.random() < 0.75),
         "glints": bool(rng.random() < 0.72),
         "glint_gain": rng.choice([1, 1, 1, 5]),
         "exposure": [0.5, 1.4],
         "blur_px": [0.5, rng.choice([1.2, 1.2, 3])],
     }
-    if in_room := rng.random() < (0.8 if rig["spectrum"] == "visible" else 0.1):
-        rig |= {"room_light": [1, 1] if rig["spectrum"] == "visible" else [0, 0.6]}
-        rig |= {"tone_curve": [0.3, 1], "motion_blur_px": 4, "jpeg_quality": [50, 100]}
-        rig["focal_px"] = min(rig["focal_px"], rng.uniform(550, 2500))
-    else:
-        rig["room_light"] = [0, 0]
     reach = np.array([rng.uniform(0.4, 1)])
     pupil_mm = {"mean": 4.6, "sd": 1.1}
     people = {"frames_each": 1, "blinks": 0.35, "spectacles": 0.25, "pupil_diameter_mm": pupil_mm}
-    people["faces"] = "real" if in_room or rng.random() < 0.15 else "plain"
     head = {"yaw_deg": reach * [-26, 26], "pitch_deg": [-12, 10], "distance_mm": [500, 750]}
     targets = {"layout": "planes", "shared": False}
     targets |= {"yaw_deg": reach * [-28, 28], "pitch_deg": reach * [-25, 20]}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from gazerig.common.folders import write_whole
@@ -15,21 +15,15 @@ from gazerig.train3d.sight.viewer import WEIGHTS, Look, Outputs, Viewer
 from gazerig.train3d.training.hardware import has_bfloat16, keep_freed_memory
 from gazerig.train3d.training.optimisers import make_optimisers, pace, set_learning_rates
 
-RIGS, FRAMES_EACH = 1600, 96
-AFRESH = 10, Training(batch_size=256, learning_rate=6e-3, weight_decay=0.02)
-FURTHER = 1, Training(batch_size=256, learning_rate=1.5e-3, weight_decay=0.02)
-"""The epochs and the recipe."""
+RIGS, FRAMES_EACH, EPOCHS = 1600, 96, 10
+RECIPE = Training(batch_size=256, learning_rate=6e-3, weight_decay=0.02)
 
 
-def teach_viewer(path: Path = WEIGHTS, rigs: int = RIGS, epochs: int = 0) -> None:
-    """Further, from the weights at `path` if there are any."""
+def teach_viewer(path: Path = WEIGHTS, rigs: int = RIGS, epochs: int = EPOCHS) -> None:
     torch.manual_seed(0)
     keep_freed_memory()
-    viewer, (usual_epochs, recipe) = Viewer(), FURTHER if path.exists() else AFRESH
-    epochs = epochs or usual_epochs
-    if path.exists():
-        viewer.load_state_dict(load_file(path))
-    optimisers = make_optimisers(viewer, nn.Parameter(torch.zeros(0)), recipe)
+    viewer = Viewer()
+    optimisers = make_optimisers(viewer, nn.Parameter(torch.zeros(0)), RECIPE)
     with progress({"render": rigs, "train": rigs * epochs}) as update:
         cases = []
         for seed in range(rigs):
@@ -38,9 +32,9 @@ def teach_viewer(path: Path = WEIGHTS, rigs: int = RIGS, epochs: int = 0) -> Non
         windows, *labels = map(np.concatenate, zip(*cases, strict=True))
         odds, traits = (torch.tensor(each).float() for each in labels)
         order = torch.cat([torch.randperm(len(windows)) for _ in range(epochs)])
-        batches = order.split(recipe.batch_size)
+        batches = order.split(RECIPE.batch_size)
         for step, rows in enumerate(batches):
-            set_learning_rates(optimisers, pace(step, len(batches), recipe))
+            set_learning_rates(optimisers, pace(step, len(batches), RECIPE))
             with torch.autocast("cpu", torch.bfloat16, has_bfloat16(odds.device)):
                 viewed = viewer(windows[rows.numpy()])
             _loss(viewed, odds[rows], traits[rows]).backward()
