@@ -1,5 +1,6 @@
 """The viewer's training data: rendered eyes of many rigs, open, blinking, covered and missed."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -51,7 +52,8 @@ def hard_cases(count: int, seed: int) -> tuple[np.ndarray, FloatArray, FloatArra
     grey = crops.eyes.mean(axis=-1) if scene.rig.spectrum == "visible" else crops.eyes
     windows = grey.reshape(-1, *ROWS.shape).astype(np.float32)
     points_px, parts = _pupils(scene, crops)
-    at_rest = _pupils(scene.changed({"people.blinks": 0}), crops)[1]
+    unblinking = replace(crops.poses, lid_closure=0 * crops.poses.lid_closure)
+    at_rest = _pupils(scene, replace(crops, poses=unblinking))[1]
     blinked = np.mean((at_rest == Part.PUPIL) & (parts != Part.PUPIL), axis=1)
     # A window that misses its own eye may land on the other.
     on_other = np.abs(np.abs(far.real) - 1) + np.abs(far.imag) < 2 * MISSED_BEYOND
